@@ -3,7 +3,9 @@
 import inspect
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 
 import typer
 from answers import EXERCISES
@@ -14,40 +16,52 @@ from tfcourse import figures, media, training
 from tfcourse.authoring import Exercise
 from tfcourse.checkpoints.tokenizer import Tokenizer
 from tfcourse.cli import app
-from tfcourse.training import words
 
 RECORD = Path(__file__).with_name("released") / "interface.json"
 
 
 def arguments(function):
-    """Each one's name, place and default. The last fact forbids a new one without a default."""
+    """Each one's name, place and plain default. The last fact forbids a new required one."""
     facts, required = [], 0
     for place, each in enumerate(inspect.signature(function).parameters.values()):
-        default = getattr(each.default, "__name__", re.sub(r" at 0x\w+", "", repr(each.default)))
+        plain = isinstance(each.default, int | float | str | tuple | None)
+        default = "" if each.default is each.empty else f"={each.default!r}" if plain else "=..."
         starred = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         where = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f"{place}:"
-        facts.append(where + each.name + ("" if each.default is each.empty else f"={default}"))
+        facts.append(where + each.name + default)
         required += each.default is each.empty and not starred
     return [*facts, f"{required} required"]
 
 
+def facts_of(thing):
+    """The arguments of one of our functions, or of a class that has its own."""
+    function = thing.__init__ if inspect.isclass(thing) else thing
+    ours = str(getattr(function, "__module__", "")).startswith(("tfcourse", "answer"))
+    return arguments(thing) if ours and callable(thing) else []
+
+
 def calls(name, thing):
-    found = {name: arguments(thing) if callable(thing) else []}
+    found = {name: facts_of(thing)}
     for member, value in vars(thing).items() if inspect.isclass(thing) else ():
         if not member.startswith("_") and hasattr(value, "__get__"):
             found |= calls(f"{name}.{member}", getattr(thing, member))
     return found
 
 
-def interface():
-    """Facts by subject. A later release may add to them, and may take none away."""
-    public = {each: each.__all__ for each in (tfcourse, figures, media, training)}
-    public[words] = ["load", "Words", "spell", "read", "next_tokens"]
-    public[figures.steer] = ["sinusoids", "rope", "stream", "families", "ledger"]
+def interface(recorded=()):
+    """Facts by subject. A later release may add to them, and may take none away.
+
+    A dotted name that has been `recorded` is looked up by that name, wherever it lives today.
+    """
     found = calls("Exercise", Exercise) | calls("Tokenizer", Tokenizer)
-    for module, names in public.items():
-        for name in names:
+    for module in (tfcourse, figures, media, training):
+        for name in module.__all__:
             found |= calls(f"{module.__name__}.{name}", getattr(module, name))
+    documented = re.findall(r"auto\w+:: ([\w.]+)", (ROOT / "reference" / "api.md").read_text())
+    for name in [*documented, *recorded]:
+        if name.startswith("tfcourse.") and name not in found:
+            with suppress(ImportError, AttributeError):
+                found[name] = facts_of(resolve_name(name))
     for name, command in typer.main.get_command(app).commands.items():
         found[f"command {name}"] = [flag for option in command.params for flag in option.opts]
     for name, exercise in EXERCISES.items():
@@ -71,8 +85,8 @@ def missing(wanted, present):
 
 
 if __name__ == "__main__":
-    now = interface()
-    if lost := missing(json.loads(RECORD.read_bytes()), now):
+    released = json.loads(RECORD.read_bytes())
+    if lost := missing(released, now := interface(released)):
         raise SystemExit("\n".join(["These have been released, and must stay:", *lost]))
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(now[name])}" for name in sorted(now))
     RECORD.write_text(f"{{\n{lines}\n}}\n", newline="\n")

@@ -16,7 +16,8 @@ from tfcourse.training import Run, read_text
 
 
 def test_the_released_interface_is_whole_and_additions_are_recorded():
-    released, now = json.loads(RECORD.read_bytes()), interface()
+    released = json.loads(RECORD.read_bytes())
+    now = interface(released)
     assert not missing(released, now)
     assert not missing(now, released), "Run `python tests/interface.py`."
 
