@@ -48,7 +48,7 @@ bench: book
 	$(BIN)/python benchmarks/classroom.py
 	$(BIN)/python benchmarks/chapters.py
 	$(BIN)/python benchmarks/build.py
-	$(BIN)/python benchmarks/page.py
+	PYTHONPATH=scripts $(BIN)/python benchmarks/page.py
 
 screenshot: book
 	$(BIN)/python scripts/screenshot.py

@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from tfcourse.bars import hide_bars
+from tfcourse.utils.progress import hide_bars
 
 CHAPTERS = Path(__file__).resolve().parents[1] / "chapters"
 REPORT_PEAK = "import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"

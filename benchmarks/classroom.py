@@ -18,10 +18,10 @@ import psutil
 from nbformat.v4 import new_code_cell, new_notebook
 
 from tfcourse.authoring import Exercise
-from tfcourse.bars import hide_bars
+from tfcourse.checker.key import load_key
 from tfcourse.classroom.assignment import Assignment, find_exercises
 from tfcourse.classroom.sheets import Sheet
-from tfcourse.grading.key import load_key
+from tfcourse.utils.progress import hide_bars
 
 FOR_OTTER = 6
 OTTER_TEST = """
@@ -31,7 +31,7 @@ OK_FORMAT, name, points = False, {name!r}, 1
 @test_case()
 def test_values({name}):
     import numpy as np
-    from tfcourse.grading.key import load_key
+    from tfcourse.checker.key import load_key
     key = load_key({name!r})
     for case, expected in zip(key.cases, key.expected):
         value = np.asarray({name}(*case.inputs.values()))

@@ -4,9 +4,8 @@ import statistics
 import sys
 from pathlib import Path
 
+from browsing import chromium, serving
 from playwright.sync_api import Browser
-
-from tfcourse.site.browsing import chromium, serving
 
 ROOT = Path(__file__).resolve().parents[1]
 WEIGH = """performance.getEntries().reduce((sum, entry) => sum + (entry.decodedBodySize ?? 0), 0)"""

@@ -8,7 +8,6 @@ import torch
 from timing import alternate, ratios, spread
 
 from tfcourse import Config, Transformer
-from tfcourse.bars import hide_bars
 from tfcourse.training import (
     Corpus,
     Recipe,
@@ -18,6 +17,7 @@ from tfcourse.training import (
     read_text,
     window_loss,
 )
+from tfcourse.utils.progress import hide_bars
 
 SEEDS = (0, 1, 2)
 STEPS, WARMUP, PEAK = 2000, 100, 1e-3

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfcourse.site.browsing import chromium, serving, write
+from browsing import chromium, serving, write
 
 ROOT = Path(__file__).resolve().parents[1]
 ANSWER = """\

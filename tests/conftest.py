@@ -3,14 +3,14 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from browsing import NO_CHROMIUM, chromium, find_chromium, serving
 from building import make_book
 from classes import write_assignment, write_files
 from hypothesis import settings
 from paths import ROOT
 
-from tfcourse.bars import hide_bars
 from tfcourse.cli import main
-from tfcourse.site.browsing import NO_CHROMIUM, chromium, find_chromium, serving
+from tfcourse.utils.progress import hide_bars
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,6 +1,6 @@
 """Using a cell of the website, as a learner would."""
 
-from tfcourse.site.browsing import write
+from browsing import write
 
 
 def output(cell):

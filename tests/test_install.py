@@ -71,7 +71,7 @@ def test_no_archive_holds_a_solution(dist):
         files = {name: wheel.read(name) for name in wheel.namelist()}
     with tarfile.open(next(dist.glob("*.tar.gz"))) as source:
         files |= {each.name: source.extractfile(each).read() for each in source if each.isfile()}
-    assert "tfcourse/grading/keys/rope.json" in files
+    assert "tfcourse/checker/keys/rope.json" in files
     assert not [
         name for name, data in files.items() if leaked_solutions(data.decode(errors="replace"))
     ]

@@ -8,10 +8,10 @@ from answers import EXERCISES
 from classes import read_grades
 from interface import RECORD, arguments, interface, missing
 
-from tfcourse.grading.judging import judge
-from tfcourse.grading.key import Key
-from tfcourse.grading.progress import check_file
-from tfcourse.grading.running import run_answer
+from tfcourse.checker.file_check import check_file
+from tfcourse.checker.judging import judge
+from tfcourse.checker.key import Key
+from tfcourse.checker.running import run_answer
 from tfcourse.training import Run, read_text
 
 

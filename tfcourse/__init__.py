@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfcourse.analysis.parameters import count_parameters
+    from tfcourse.analysis.tracing import switch_off, trace
+    from tfcourse.checker.checking import check, hint
+    from tfcourse.checker.importing import load_answers
+    from tfcourse.checker.key import use_keys
     from tfcourse.checkpoints.configs import load_config
     from tfcourse.checkpoints.loading import load
     from tfcourse.checkpoints.saved import save
     from tfcourse.checkpoints.tokenizer import load_tokenizer
     from tfcourse.figures.source import show_source
-    from tfcourse.grading.checking import check, hint
-    from tfcourse.grading.importing import load_answers
-    from tfcourse.grading.key import use_keys
+    from tfcourse.inference.cache import Cache
+    from tfcourse.inference.generation import generate, stream
     from tfcourse.model.block import Block
-    from tfcourse.model.cache import Cache
     from tfcourse.model.config import Config
-    from tfcourse.model.generation import generate, stream
-    from tfcourse.model.parameters import count_parameters
     from tfcourse.model.presets import preset
-    from tfcourse.model.probes import switch_off, trace
     from tfcourse.model.transformer import Transformer
 
 __all__ = [
@@ -46,24 +46,24 @@ __all__ = [
 # Each name loads on first use, so that checking a NumPy answer never waits for PyTorch.
 _MODULES = {
     "Block": "model.block",
-    "Cache": "model.cache",
+    "Cache": "inference.cache",
     "Config": "model.config",
     "Transformer": "model.transformer",
-    "check": "grading.checking",
-    "count_parameters": "model.parameters",
-    "generate": "model.generation",
-    "hint": "grading.checking",
+    "check": "checker.checking",
+    "count_parameters": "analysis.parameters",
+    "generate": "inference.generation",
+    "hint": "checker.checking",
     "load": "checkpoints.loading",
-    "load_answers": "grading.importing",
+    "load_answers": "checker.importing",
     "load_config": "checkpoints.configs",
     "load_tokenizer": "checkpoints.tokenizer",
     "preset": "model.presets",
     "save": "checkpoints.saved",
     "show_source": "figures.source",
-    "stream": "model.generation",
-    "switch_off": "model.probes",
-    "trace": "model.probes",
-    "use_keys": "grading.key",
+    "stream": "inference.generation",
+    "switch_off": "analysis.tracing",
+    "trace": "analysis.tracing",
+    "use_keys": "checker.key",
 }
 
 

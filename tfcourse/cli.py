@@ -13,13 +13,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tfcourse.analysis.parameters import count_parameters
+from tfcourse.authoring.chapters import copy_chapters
+from tfcourse.checker.key import exercise_names, load_key
+from tfcourse.checker.result import Result
 from tfcourse.checkpoints.configs import load_config
-from tfcourse.grading.key import exercise_names, load_key
-from tfcourse.grading.result import Result
-from tfcourse.model.parameters import count_parameters
 from tfcourse.model.presets import PRESETS, preset
-from tfcourse.notebooks import copy_chapters
-from tfcourse.wording import counted
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.grammar import counted
 
 REPORT_FORMAT = 1
 app = typer.Typer(
@@ -50,7 +51,7 @@ def check(
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds allowed per answer.")] = 20,
 ) -> None:
     """Check the answers in a saved file. Exits with 1 if an attempted answer is wrong."""
-    from tfcourse.grading.progress import check_file
+    from tfcourse.checker.file_check import check_file
 
     results = check_file(file, timeout)
     if as_json:
@@ -119,7 +120,7 @@ def generate(
     device: Device = "cpu",
 ) -> None:
     """Write text with a trained model, and print it as it comes."""
-    from tfcourse.writing import write
+    from tfcourse.inference.completion import write
 
     if temperature is None:
         temperature = float(any(option is not None for option in (top_k, top_p, seed)))
@@ -276,7 +277,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # Windows' default is not UTF-8
     try:
         app()
-    except ValueError as error:
+    except UserError as error:
         print(error, file=sys.stderr)
         sys.exit(2)
     except ModuleNotFoundError as error:  # a class's checker installs only what checking needs

@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading import modules
+from tfcourse.checker import modules
 
 exercise = Exercise(
     difficulty=3,

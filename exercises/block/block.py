@@ -17,7 +17,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading import modules
+from tfcourse.checker import modules
 
 exercise = Exercise(
     difficulty=2,

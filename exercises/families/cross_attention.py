@@ -14,7 +14,7 @@ sequence gives the queries, the keys and the values, and decide what has to be h
 import torch
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading import modules
+from tfcourse.checker import modules
 
 exercise = Exercise(
     difficulty=2,

@@ -15,7 +15,7 @@ its encoder. Its own `blocks` all have cross-attention. There is no padding, and
 import numpy as np
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading.running import Unusable
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     difficulty=2,

@@ -13,7 +13,7 @@ writes with no cache. Mend it, and keep feeding each token only once.
 import numpy as np
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading.running import Unusable
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     kind="find the bug",

@@ -18,7 +18,7 @@ import math
 
 import tfcourse
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading.running import Unusable
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     kind="design it",
@@ -102,8 +102,8 @@ def drive(answer, budget, vocab):
             "It should be a decoder with that vocab, and a logit for each token.",
         ),
         (
-            made.per_head == 32 == made.width / made.heads,
-            f"{made.heads} heads of {made.per_head} in a width of {made.width}: each should be 32 "
+            made.head_dim == 32 == made.width / made.heads,
+            f"{made.heads} heads of {made.head_dim} in a width of {made.width}: each should be 32 "
             "wide, and together they should fill it.",
         ),
         (

@@ -18,7 +18,7 @@ import math
 import numpy as np
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading.running import Unusable
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     kind="set the weights",

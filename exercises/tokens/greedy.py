@@ -11,7 +11,7 @@ array.
 import numpy as np
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading.running import Unusable
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     difficulty=1,

@@ -14,8 +14,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from tfcourse.authoring import Case, Exercise
-from tfcourse.grading import modules
-from tfcourse.grading.running import Unusable
+from tfcourse.checker import modules
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     difficulty=2,

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from tfcourse.authoring.generated import keep_answers, stale_files
+from tfcourse.utils.errors import UserError
 
 if not Path("exercises").is_dir():
     sys.exit("There is no exercises folder here: run this in the root of a checkout.")
@@ -11,7 +12,7 @@ try:
     stale = stale_files(Path())
     for copy in keep_answers(Path(), [path for path in stale if path.suffix == ".ipynb"]):
         print("kept your answers in", copy)
-except ValueError as error:
+except UserError as error:
     sys.exit(str(error))
 for path, text in stale.items():
     if text is None:

@@ -7,8 +7,9 @@ import json
 from typing import Any
 
 from tfcourse.authoring.repository import Repository
-from tfcourse.grading.key import Key
-from tfcourse.wording import counted
+from tfcourse.checker.key import Key
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.grammar import counted
 
 DIFFICULTY = {1: "easy", 2: "medium", 3: "hard"}
 
@@ -75,4 +76,4 @@ def _source(generated: dict[str, Any], keys: dict[str, Key], repository: Reposit
             return statement_cell(keys[name])
         case {"part": "answer", "exercise": name} if name in keys:
             return answer_cell(keys[name])
-    raise ValueError(f"No exercise or part fits the cell metadata {generated}.")
+    raise UserError(f"No exercise or part fits the cell metadata {generated}.")

@@ -11,8 +11,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from tfcourse.grading.key import Case
-from tfcourse.notebooks import Place, place_of
+from tfcourse.authoring.chapters import Section, section_of
+from tfcourse.checker.key import Case
+from tfcourse.utils.errors import UserError
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 Kind = Literal["write it", "find the bug", "work it out", "set the weights", "design it"]
@@ -79,7 +80,7 @@ class Exercise:
     def mistake(self, id: str, edits: dict[str, str], explanation: str) -> None:
         """Add a known mistake: the solution's source with each key of `edits` replaced."""
         if id in self._slips:
-            raise ValueError(f"Two mistakes are named {id!r}.")
+            raise UserError(f"Two mistakes are named {id!r}.")
         self._slips[id] = (" ".join(explanation.split()), edits)
 
     def habit(self, edits: dict[str, str]) -> None:
@@ -105,9 +106,9 @@ class Exercise:
         return self.path.resolve().parent.name
 
     @property
-    def place(self) -> Place:
+    def place(self) -> Section:
         """Where the book teaches it, or the exercise that it varies."""
-        return place_of(self.varies or self.name)
+        return section_of(self.varies or self.name)
 
     @property
     def text(self) -> tuple[str, str]:
@@ -155,11 +156,11 @@ class Exercise:
         found = []
         for id, (explanation, edits) in self._slips.items():
             if (source := _edited(self.solution_source, edits)) is None:
-                raise ValueError(f"{self.path}: mistake {id!r} edits text that the solution lacks.")
+                raise UserError(f"{self.path}: mistake {id!r} edits text that the solution lacks.")
             found.append(WrongAnswer(id, explanation, source))
         for habit in self._habits:
             if _edited(self.solution_source, habit) is None:
-                raise ValueError(f"{self.path}: a habit edits text that the solution lacks.")
+                raise UserError(f"{self.path}: a habit edits text that the solution lacks.")
             edited = [(wrong, _edited(wrong.source, habit)) for wrong in found]
             # A habit may be a mistake in itself, which the learner should hear of too.
             also = "".join(f" Also: {why}" for why, edits in self._slips.values() if edits == habit)
@@ -169,7 +170,7 @@ class Exercise:
         try:
             return [wrong._replace(source=self._with_imports(wrong.source)) for wrong in found]
         except SyntaxError as error:
-            raise ValueError(
+            raise UserError(
                 f"{self.path}: a mistake's edits break the code: {error.text}"
             ) from None
 
@@ -181,7 +182,7 @@ class Exercise:
 
     def _only(self, role: str) -> str:
         if len(self._roles.get(role, [])) != 1:
-            raise ValueError(f"{self.path} must mark exactly one definition with @exercise.{role}.")
+            raise UserError(f"{self.path} must mark exactly one definition with @exercise.{role}.")
         return self._roles[role][0]
 
     @cached_property
@@ -235,14 +236,14 @@ def load_exercises(folder: Path) -> dict[str, Exercise]:
         try:
             exercise = runpy.run_path(str(path)).get("exercise")
         except Exception as error:
-            raise ValueError(f"{path} does not run: {type(error).__name__}: {error}") from error
+            raise UserError(f"{path} does not run: {type(error).__name__}: {error}") from error
         if not isinstance(exercise, Exercise):
-            raise ValueError(f"{path} must set `exercise = Exercise(...)`.")
+            raise UserError(f"{path} must set `exercise = Exercise(...)`.")
         if not hasattr(exercise, "make_cases"):
-            raise ValueError(f"{path} must mark its generator of cases with @exercise.cases.")
+            raise UserError(f"{path} must mark its generator of cases with @exercise.cases.")
         exercise.path = path
         # Keys are files, and some file systems do not tell cases apart.
         if exercise.name.lower() in map(str.lower, found):
-            raise ValueError(f"{path} repeats the exercise name {exercise.name!r}.")
+            raise UserError(f"{path} repeats the exercise name {exercise.name!r}.")
         found[exercise.name] = exercise
     return found

@@ -5,14 +5,14 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from tfcourse.atomic import replace_file
 from tfcourse.authoring.cells import fill_cells, holds_answers
 from tfcourse.authoring.exercise import load_exercises
 from tfcourse.authoring.keys import build_key, same_key
 from tfcourse.authoring.repository import configured_repository
-from tfcourse.grading.key import Key
+from tfcourse.checker.key import Key
+from tfcourse.utils.atomic import replace_file
 
-KEYS = Path("tfcourse", "grading", "keys")
+KEYS = Path("tfcourse", "checker", "keys")
 
 
 def stale_files(root: Path) -> dict[Path, str | None]:

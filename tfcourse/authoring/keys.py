@@ -8,9 +8,10 @@ import numpy as np
 
 from tfcourse.authoring.exercise import Exercise
 from tfcourse.authoring.probes import find_probes
-from tfcourse.grading.judging import agree, matches
-from tfcourse.grading.key import UNCHANGED, Case, Key, Mistake, Outcome
-from tfcourse.grading.running import run_answer, runner
+from tfcourse.checker.judging import agree, matches
+from tfcourse.checker.key import UNCHANGED, Case, Key, Mistake, Outcome
+from tfcourse.checker.running import run_answer, runner
+from tfcourse.utils.errors import UserError
 
 PRACTICE_SEED = 0
 
@@ -31,7 +32,7 @@ def solve(exercise: Exercise, cases: list[Case]) -> list[np.ndarray]:
     for case, outcome in zip(cases, map(_solver(exercise), cases), strict=True):
         if outcome.value is None or not np.isfinite(outcome.value).all():
             problem = f"{outcome.error} {outcome.complaint}".strip() or "NaN or infinity"
-            raise ValueError(f"{exercise.path}: the solution fails on {case.label!r}: {problem}")
+            raise UserError(f"{exercise.path}: the solution fails on {case.label!r}: {problem}")
         expected.append(outcome.value)
     return expected
 
@@ -72,7 +73,7 @@ def build_key(exercise: Exercise, seed: int = PRACTICE_SEED) -> Key:
             key.mistakes.append(Mistake(id, explanation, outcomes))
         # A habit may make no difference, and fresh cases need not tell every two mistakes apart.
         elif seed == PRACTICE_SEED and all(known.id != id for known in key.mistakes):
-            raise ValueError(f"{exercise.path}: no case tells mistake {id!r} from {twins[0]!r}.")
+            raise UserError(f"{exercise.path}: no case tells mistake {id!r} from {twins[0]!r}.")
     solution = _solver(exercise)
     key.probes.extend(find_probes(key, lambda case: solution(case).value))
     return key

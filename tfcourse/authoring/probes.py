@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfcourse.grading.key import Case, Key, Probe
-from tfcourse.grading.probing import disturbed, moved
+from tfcourse.checker.diagnosis import disturbed, moved
+from tfcourse.checker.key import Case, Key, Probe
 
 CASES_PER_INPUT = 2
 

@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 
 import yaml
 
+from tfcourse.utils.errors import UserError
+
 BINDER, COLAB = "https://mybinder.org", "https://colab.research.google.com"
 WORKFLOW_COLAB_BRANCH = "colab"
 
@@ -38,7 +40,7 @@ def github_address(url: str, setting: str) -> str:
     """A repository's address in its plain form. `setting` names where it came from."""
     url = url.strip().rstrip("/").removesuffix(".git")
     if not re.fullmatch(r"https://github\.com/[\w.-]+/[\w.-]+", url):
-        raise ValueError(f"{setting} must look like https://github.com/OWNER/NAME, not {url!r}.")
+        raise UserError(f"{setting} must look like https://github.com/OWNER/NAME, not {url!r}.")
     return url
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfcourse.model.config import Config
-from tfcourse.model.config_checks import as_tuple
+from tfcourse.utils.errors import UserError
+from tfcourse.validation.settings import as_tuple
 
 ACTIVATIONS = {
     "gelu": "gelu-exact",
@@ -40,7 +41,7 @@ class Settings:
             return default
         kinds = (int, float) if isinstance(default, float) else (type(default),)
         if default is not None and type(value) not in kinds:
-            raise ValueError(
+            raise UserError(
                 f"{name} should be like {json.dumps(default)}, not {json.dumps(value)}."
             )
         return value
@@ -50,7 +51,7 @@ class Settings:
         value = self.values.get(name)
         if value is not None and value not in implemented and (adds_weights or not self.counting):
             shown = "" if isinstance(value, dict) else f"={json.dumps(value)}"
-            raise ValueError(f"tfcourse does not implement the setting {name}{shown}.")
+            raise UserError(f"tfcourse does not implement the setting {name}{shown}.")
 
     def activation(self, name: str, default: str) -> Any:
         """Our name for the activation that a setting asks for."""
@@ -72,7 +73,7 @@ class Architecture:
         config: From its config.json to our `Config`.
         names: Its name for each of our layers or parameters, if they differ. "#" stands for a
             block's number.
-        respell: Patterns, and their replacements, that bring older names into line.
+        renames: Patterns, and their replacements, that bring older names into line.
         ignored: A pattern for the tensors that hold nothing that we need.
         speeds: The tensor that holds RoPE's speeds, if the model runs on stored ones.
         reshape: Turns its tensor into the parameter of ours that is named.
@@ -80,14 +81,14 @@ class Architecture:
 
     config: Callable[[Settings], Config]
     names: Mapping[str, str] | None = None
-    respell: Mapping[str, str] = field(default_factory=dict)
+    renames: Mapping[str, str] = field(default_factory=dict)
     ignored: str = ""
     speeds: str = ""
     reshape: Callable[[str, Any], Any] = lambda _ours, tensor: tensor
 
-    def usual_name(self, stored: str) -> str:
+    def canonical_name(self, stored: str) -> str:
         """A tensor's name, as `names` spells it."""
-        for pattern, replacement in self.respell.items():
+        for pattern, replacement in self.renames.items():
             stored = re.sub(pattern, replacement, stored)
         return stored
 

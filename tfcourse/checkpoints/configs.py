@@ -1,17 +1,18 @@
 """From a checkpoint's config.json to a `Config`."""
 
 from tfcourse.checkpoints.architecture import Architecture, Settings
-from tfcourse.checkpoints.bert import BERT
-from tfcourse.checkpoints.esm import ESM
-from tfcourse.checkpoints.files import Checkpoint, Place
-from tfcourse.checkpoints.gpt2 import GPT2
-from tfcourse.checkpoints.llama import LLAMA
+from tfcourse.checkpoints.architectures.bert import BERT
+from tfcourse.checkpoints.architectures.esm import ESM
+from tfcourse.checkpoints.architectures.gpt2 import GPT2
+from tfcourse.checkpoints.architectures.llama import LLAMA
+from tfcourse.checkpoints.architectures.t5 import T5
+from tfcourse.checkpoints.architectures.vit import VIT
+from tfcourse.checkpoints.architectures.whisper import WHISPER
+from tfcourse.checkpoints.files import Checkpoint, NameOrPath
 from tfcourse.checkpoints.saved import MODEL_TYPE, SAVED
-from tfcourse.checkpoints.t5 import T5
-from tfcourse.checkpoints.vit import VIT
-from tfcourse.checkpoints.whisper import WHISPER
 from tfcourse.model.config import Config
-from tfcourse.textfiles import read_json
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
 
 ARCHITECTURES = {
     "gpt2": GPT2,
@@ -25,7 +26,9 @@ ARCHITECTURES = {
 }
 
 
-def load_config(place: Place, revision: str | None = None, *, counting: bool = False) -> Config:
+def load_config(
+    place: NameOrPath, revision: str | None = None, *, counting: bool = False
+) -> Config:
     """The config of a model on the hub or in a folder. No weights are downloaded.
 
     With `counting`, a setting that we cannot run is let through if it adds no parameters.
@@ -39,7 +42,7 @@ def interpret(checkpoint: Checkpoint, settings: Settings) -> tuple[Architecture,
     try:
         kind = settings.get("model_type", "")
         if kind not in ARCHITECTURES:
-            raise ValueError(
+            raise UserError(
                 f"tfcourse does not implement model_type={kind!r}, only {', '.join(ARCHITECTURES)}."
             )
         for name in ("add_cross_attention", "pruned_heads", "auto_map"):
@@ -49,5 +52,5 @@ def interpret(checkpoint: Checkpoint, settings: Settings) -> tuple[Architecture,
         config = ARCHITECTURES[kind].config(settings)
         settings.only("is_causal", config.family != "encoder")
         return ARCHITECTURES[kind], config
-    except ValueError as error:
-        raise ValueError(f"In the config.json of {checkpoint.name}: {error}") from None
+    except UserError as error:
+        raise UserError(f"In the config.json of {checkpoint.name}: {error}") from None

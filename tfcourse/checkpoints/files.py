@@ -3,23 +3,24 @@
 import re
 from pathlib import Path
 
-from tfcourse.textfiles import read_json
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
 
-Place = str | Path
+NameOrPath = str | Path
 WEIGHTS = "model.safetensors"
 
 
 class Checkpoint:
     """A folder, or else the name of a model on the hub."""
 
-    def __init__(self, place: Place, revision: str | None = None) -> None:
+    def __init__(self, place: NameOrPath, revision: str | None = None) -> None:
         self.name, self.revision = str(place), revision
         path = Path(place).expanduser()
         self.folder = path if self.name and path.is_dir() else None
         if self.folder is None and path.is_file():
-            raise ValueError(f"{place} is a file: give the folder that holds its config.json.")
+            raise UserError(f"{place} is a file: give the folder that holds its config.json.")
         if self.folder is None and (isinstance(place, Path) or re.match(r"[./~]|.*\\", self.name)):
-            raise ValueError(f"There is no folder {self.name!r}.")
+            raise UserError(f"There is no folder {self.name!r}.")
 
     def find(self, file: str) -> Path | None:
         """Where a file is on this machine, after any download. None if there is no such file."""
@@ -46,7 +47,7 @@ class Checkpoint:
     def need(self, file: str) -> Path:
         """As `find`, for a file that must be there."""
         if (path := self.find(file)) is None:
-            raise ValueError(f"{self.name} has no {file}.")
+            raise UserError(f"{self.name} has no {file}.")
         return path
 
     def weight_files(self) -> list[Path]:
@@ -56,11 +57,11 @@ class Checkpoint:
         if index := self.optional(f"{WEIGHTS}.index.json"):
             shards = read_json(index).get("weight_map")
             if not isinstance(shards, dict) or not all(map(_plain_name, shards.values())):
-                raise ValueError(f"{index} should have a weight_map of the files beside it.")
+                raise UserError(f"{index} should have a weight_map of the files beside it.")
             return [self.need(shard) for shard in sorted(set(shards.values()))]
         if single := self.find(WEIGHTS):  # with no network, this says so
             return [single]
-        raise ValueError(
+        raise UserError(
             f"{self.name} has no {WEIGHTS}, and weights in a pickle such as pytorch_model.bin are "
             "never loaded, because opening one can run any code."
         )

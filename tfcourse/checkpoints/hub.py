@@ -9,7 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tfcourse.bars import bars_hidden
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.progress import bars_hidden
 
 with warnings.catch_warnings(action="ignore"):  # in Jupyter it asks for widgets that we never use
     from huggingface_hub import (
@@ -32,7 +33,7 @@ PINNED = {
 """The chapters' models, at the revisions that their text describes."""
 
 
-class Unreachable(ValueError):
+class Unreachable(UserError):
     """The hub did not answer, and the file is not in its local cache."""
 
 
@@ -53,9 +54,7 @@ def fetch(name: str, revision: str, file: str) -> Path | None:
         cached = try_to_load_from_cache(name, file, revision=revision)
         url = hf_hub_url(name, file, revision=revision)
     except errors.HFValidationError:
-        raise ValueError(
-            f"There is no folder {name!r}, and no hub model has such a name."
-        ) from None
+        raise UserError(f"There is no folder {name!r}, and no hub model has such a name.") from None
     found = Path(cached) if isinstance(cached, str) else None
     if cached is not None and re.fullmatch(r"[0-9a-f]{40}", revision):
         return found
@@ -70,20 +69,20 @@ def fetch(name: str, revision: str, file: str) -> Path | None:
         return Path(hf_hub_download(name, file, revision=revision, tqdm_class=bar))
     except Exception as error:
         cause = getattr(error, "strerror", None) or type(error).__name__
-        raise ValueError(f"Downloading {file} of {name} failed ({cause}): try again.") from error
+        raise UserError(f"Downloading {file} of {name} failed ({cause}): try again.") from error
 
 
 def _explain(error: Exception, status: int | None, name: str, revision: str, file: str) -> Any:
     if isinstance(error, errors.GatedRepoError):
-        raise ValueError(
+        raise UserError(
             f"{name} is gated: accept its terms on its hub page, then run `hf auth login`."
         ) from None
     if isinstance(error, errors.RevisionNotFoundError):
-        raise ValueError(f"{name} has no revision {revision!r}.") from None
+        raise UserError(f"{name} has no revision {revision!r}.") from None
     if isinstance(error, errors.RepositoryNotFoundError) or status in (401, 403):
         nearest = get_close_matches(name, set(PINNED) - {name}, n=1, cutoff=0.8)
         guess = f" (did you mean {nearest[0]!r}?)" if nearest else ""
-        raise ValueError(
+        raise UserError(
             f"There is no folder {name!r}, and the hub offers no public model of that name{guess}."
         ) from None
     if status == 404:

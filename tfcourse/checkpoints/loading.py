@@ -7,19 +7,20 @@ import torch
 
 from tfcourse.checkpoints.architecture import Architecture, Settings
 from tfcourse.checkpoints.configs import interpret
-from tfcourse.checkpoints.files import Checkpoint, Place
+from tfcourse.checkpoints.files import Checkpoint, NameOrPath
 from tfcourse.checkpoints.saved import SAVED
 from tfcourse.checkpoints.weights import Stored, fill, list_tensors
 from tfcourse.model.config import Config
-from tfcourse.model.devices import find_device
 from tfcourse.model.transformer import Transformer
-from tfcourse.textfiles import read_json
+from tfcourse.utils.devices import find_device
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
 
 HAS_A_HEAD = r"LMHead|MaskedLM|CausalLM|PreTraining|ConditionalGeneration|ImageClassification"
 
 
 def load(
-    place: Place, revision: str | None = None, *, device: str | torch.device = "cpu"
+    place: NameOrPath, revision: str | None = None, *, device: str | torch.device = "cpu"
 ) -> Transformer:
     """A trained model, from a folder or by its name on the hub, in float32 and eval mode.
 
@@ -39,8 +40,8 @@ def load(
         model = Transformer(_with_stored_head(config, settings, tensors, architecture))
     try:
         fill(model, tensors, architecture, target)
-    except ValueError as error:
-        raise ValueError(f"Cannot load {checkpoint.name}: {error}") from None
+    except UserError as error:
+        raise UserError(f"Cannot load {checkpoint.name}: {error}") from None
     return model.eval()
 
 

@@ -11,10 +11,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfcourse.atomic import replace_file
 from tfcourse.checkpoints.architecture import Architecture, Settings
 from tfcourse.model.config import Config
-from tfcourse.textfiles import read_json
+from tfcourse.utils.atomic import replace_file
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,9 +31,9 @@ TRAINING = "training."
 
 def _config(settings: Settings) -> Config:
     if (found := settings.get("format")) != FORMAT:
-        raise ValueError(f"It has format {found}, and this tfcourse reads format {FORMAT}.")
+        raise UserError(f"It has format {found}, and this tfcourse reads format {FORMAT}.")
     if not re.fullmatch(WEIGHTS, settings.get("weights", "")):
-        raise ValueError("It should name its weights file.")
+        raise UserError("It should name its weights file.")
     return _from_json(settings.get("config", {}))
 
 
@@ -45,7 +46,7 @@ def _from_json(fields: dict[str, Any]) -> Config:
     try:
         return Config(**values)
     except TypeError as error:
-        raise ValueError(f"{error}.") from None
+        raise UserError(f"{error}.") from None
 
 
 SAVED = Architecture(_config, ignored=rf"{re.escape(TRAINING)}.*")
@@ -55,17 +56,17 @@ def claim(folder: Path, overwrite: bool, *other_files: str) -> None:
     """Make sure that a model can be saved in a folder, and that nothing would be lost unasked."""
     if (folder / DESCRIPTION).exists():
         if read_json(folder / DESCRIPTION).get("model_type") != MODEL_TYPE:
-            raise ValueError(
+            raise UserError(
                 f"{folder} has a {DESCRIPTION} that is not ours: choose another folder."
             )
         if not overwrite:
-            raise ValueError(
+            raise UserError(
                 f"{folder} already holds a model: choose another folder, or ask to resume or "
                 "overwrite it (--resume, --overwrite)."
             )
     for name in other_files:
         if (folder / name).exists() and not overwrite:
-            raise ValueError(
+            raise UserError(
                 f"{folder} already has a {name}: choose another folder, or --overwrite."
             )
     probe = folder / f".{secrets.token_hex(4)}"

@@ -9,8 +9,9 @@ from tokenizers.implementations import BaseTokenizer, BertWordPieceTokenizer, By
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tfcourse.checkpoints.files import Checkpoint, Place
-from tfcourse.textfiles import read_json, tidy
+from tfcourse.checkpoints.files import Checkpoint, NameOrPath
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json, tidy
 
 Ids = Tensor | Iterable[int]
 
@@ -32,7 +33,7 @@ class Tokenizer:
         if not isinstance(text, str):
             raise TypeError(f"encode takes one string, not a {type(text).__name__}: see batch.")
         if text.encode(errors="replace").decode() != text:
-            raise ValueError("The text holds bytes that are not characters: check its encoding.")
+            raise UserError("The text holds bytes that are not characters: check its encoding.")
         ids = self.backend.encode(text, add_special_tokens=special).ids
         return torch.tensor(ids, dtype=torch.long)
 
@@ -40,7 +41,7 @@ class Tokenizer:
         """The ids of several texts, padded on the right, and their mask: (batch, time) each."""
         rows = [self.encode(text) for text in ([texts] if isinstance(texts, str) else texts)]
         if not rows:
-            raise ValueError("A batch needs at least one text.")
+            raise UserError("A batch needs at least one text.")
         real = [torch.ones_like(row, dtype=torch.bool) for row in rows]
         return pad_sequence(rows, batch_first=True), pad_sequence(real, batch_first=True)
 
@@ -86,20 +87,20 @@ class CharacterTokenizer(Tokenizer):
         ids = super().encode(text, special)
         if unseen := sorted(set(text) - set(self.ids)):
             listed = ", ".join(map(repr, unseen[:10]))
-            raise ValueError(f"This model has no token for {listed}: its training text had none.")
+            raise UserError(f"This model has no token for {listed}: its training text had none.")
         return ids
 
 
 def _numbers(ids: Ids) -> list[int]:
     if isinstance(ids, Tensor) and ids.ndim != 1:
-        raise ValueError(f"Give one row of ids, such as ids[0], not the shape {tuple(ids.shape)}.")
+        raise UserError(f"Give one row of ids, such as ids[0], not the shape {tuple(ids.shape)}.")
     numbers = [int(number) for number in ids]
     if numbers and min(numbers) < 0:
-        raise ValueError(f"Token id {min(numbers)} is out of range: ids start at 0.")
+        raise UserError(f"Token id {min(numbers)} is out of range: ids start at 0.")
     return numbers
 
 
-def load_tokenizer(place: Place, revision: str | None = None) -> Tokenizer:
+def load_tokenizer(place: NameOrPath, revision: str | None = None) -> Tokenizer:
     """The tokenizer that belongs with `tfcourse.load(place)`."""
     checkpoint = Checkpoint(place, revision)
     config = checkpoint.optional("config.json")
@@ -112,7 +113,7 @@ def load_tokenizer(place: Place, revision: str | None = None) -> Tokenizer:
         try:
             backend = tokenizers.Tokenizer.from_str(json.dumps(description))
         except Exception as error:  # the library raises nothing narrower
-            raise ValueError(f"{path} does not describe a tokenizer ({error}).") from None
+            raise UserError(f"{path} does not describe a tokenizer ({error}).") from None
     return Tokenizer(backend)
 
 
@@ -140,7 +141,7 @@ def _from_older_files(checkpoint: Checkpoint) -> tokenizers.Tokenizer | None:
         else:
             return None
     except Exception as error:
-        raise ValueError(f"The vocabulary of {checkpoint.name} is damaged ({error}).") from None
+        raise UserError(f"The vocabulary of {checkpoint.name} is damaged ({error}).") from None
     return tokenizers.Tokenizer.from_str(older.to_str())
 
 

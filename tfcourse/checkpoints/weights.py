@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from tfcourse.checkpoints.architecture import Architecture
+from tfcourse.utils.errors import UserError
 
 TASK_HEADS = r"(classifier|classification_head|qa_outputs|score|multiple_choice_head)\..*"
 
@@ -39,9 +40,9 @@ def list_tensors(files: list[Path], architecture: Architecture) -> dict[str, Sto
                 # Sorted, so that where two spellings meet, the same one always wins.
                 for name in sorted(opened.keys()):
                     size = math.prod(opened.get_slice(name).get_shape())
-                    found[architecture.usual_name(name)] = Stored(file, name, size)
+                    found[architecture.canonical_name(name)] = Stored(file, name, size)
         except (SafetensorError, OSError) as error:
-            raise ValueError(
+            raise UserError(
                 f"{file} is damaged or cut short ({error}): delete it, and fetch it again."
             ) from None
     return {
@@ -61,9 +62,9 @@ def fill(
         if parameter not in sources or sources[parameter][1] not in tensors:  # tied: either name
             sources[parameter] = ours, theirs
     if missing := {theirs for _, theirs in sources.values()} - set(tensors):
-        raise ValueError(f"its weights lack {_some(missing)}, which its config.json calls for.")
+        raise UserError(f"its weights lack {_some(missing)}, which its config.json calls for.")
     if strangers := {name for name in unused if not re.fullmatch(TASK_HEADS, name)}:
-        raise ValueError(f"its config.json has no place for the weights {_some(strangers)}.")
+        raise UserError(f"its config.json has no place for the weights {_some(strangers)}.")
     if unused:
         warnings.warn(f"Left out the task's own last layer: {_some(unused)}.", stacklevel=3)
 
@@ -72,12 +73,12 @@ def fill(
         ours, theirs = sources[parameter]
         stored = tensors[theirs].read()
         if not stored.is_floating_point():
-            raise ValueError(
+            raise UserError(
                 f"{theirs} holds {stored.dtype}, and quantised weights are not supported."
             )
         value = architecture.reshape(ours, stored)
         if value.shape != parameter.shape:
-            raise ValueError(
+            raise UserError(
                 f"{theirs} has the shape {tuple(stored.shape)}, which does not fit its config.json."
             )
         filled = torch.empty(parameter.shape, dtype=torch.float32, device=device).copy_(value)

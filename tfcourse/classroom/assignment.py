@@ -8,7 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tfcourse.authoring.exercise import Exercise, load_exercises
-from tfcourse.textfiles import read_json
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
 
 FORMAT = 1
 FILE = "assignment.json"
@@ -42,21 +43,19 @@ def read_assignment(name: str | Path) -> Assignment:
     path, ready = Path(name), {each.stem: each for each in sorted(READY.glob("*.json"))}
     path = path / FILE if path.is_dir() else path
     if not path.is_file() and str(name) not in ready:
-        raise ValueError(
+        raise UserError(
             f"There is no assignment {str(name)!r}: give a released folder, or one of "
             f"{', '.join(ready)}."
         )
     fields = read_json(path if path.is_file() else ready[str(name)])
     if fields.get("format") != FORMAT:
-        raise ValueError(
-            f"{path} has format {fields.get('format')!r}, and tfcourse reads {FORMAT}."
-        )
+        raise UserError(f"{path} has format {fields.get('format')!r}, and tfcourse reads {FORMAT}.")
     points = fields.get("points")
     if not isinstance(points, dict) or not points:
-        raise ValueError(f'{path} should list its exercises under "points".')
+        raise UserError(f'{path} should list its exercises under "points".')
     for exercise, worth in points.items():
         if type(worth) not in (int, float) or not 0 <= worth < float("inf"):
-            raise ValueError(f"In {path}, {exercise} should be worth a number, not {worth!r}.")
+            raise UserError(f"In {path}, {exercise} should be worth a number, not {worth!r}.")
     return Assignment(
         points=points, **{key: str(fields.get(key, "")) for key in ("title", "checker", "book")}
     )
@@ -65,16 +64,16 @@ def read_assignment(name: str | Path) -> Assignment:
 def find_exercises(folders: Sequence[Path]) -> dict[str, Exercise]:
     """The exercises in these folders, or in the checkout's, in the order of the book."""
     if not folders and not any(CHECKOUT.glob("*/*.py")):
-        raise ValueError(
+        raise UserError(
             "An installed tfcourse has no solutions. Clone the course's repository, and add "
             "--exercises with the path of its exercises folder."
         )
     found: dict[str, Exercise] = {}
     for folder in folders or [CHECKOUT]:
         if not (loaded := load_exercises(folder)):
-            raise ValueError(f"There are no exercise files in {folder}.")
+            raise UserError(f"There are no exercise files in {folder}.")
         if twice := set(loaded) & set(found):
-            raise ValueError(f"{folder} repeats the exercise name {min(twice)!r}.")
+            raise UserError(f"{folder} repeats the exercise name {min(twice)!r}.")
         found |= loaded
     return dict(sorted(found.items(), key=lambda item: item[1].place.order))
 
@@ -96,6 +95,6 @@ def choose(
         if name not in exercises:
             nearest = get_close_matches(name, exercises, n=1)
             advice = f"did you mean {nearest[0]!r}?" if nearest else "is its folder in --exercises?"
-            raise ValueError(f"There is no exercise or chapter {name!r}: {advice}")
+            raise UserError(f"There is no exercise or chapter {name!r}: {advice}")
     points = points or {name: each.points for name, each in exercises.items()}
     return Assignment(base.title, points, base.checker or version("tfcourse"), base.book)

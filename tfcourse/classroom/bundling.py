@@ -4,8 +4,8 @@ import json
 import re
 from importlib.metadata import requires, version
 
-from tfcourse.notebooks import contents_file, pages
-from tfcourse.package import package_files
+from tfcourse.authoring.chapters import contents_file, pages
+from tfcourse.utils.package import package_files
 
 ONLY_FOR_MODELS = (
     "av",

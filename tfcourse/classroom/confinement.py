@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfcourse.package import PACKAGE
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.package import PACKAGE
 
 SYSTEM = ["/usr", "/lib", "/lib64", "/etc/ld.so.cache", "/proc/cpuinfo", "/sys/devices/system/cpu"]
 NOBODY = 65534
@@ -72,7 +73,7 @@ class Confinement:
 
 def best_confinement(secrets: Sequence[Path] = ()) -> Confinement:
     """The tightest that works. `secrets` are hidden even inside Python's own folders."""
-    for part in ("grading", "classroom"):  # a worker cannot save bytecode, and starts often
+    for part in ("checker", "classroom"):  # a worker cannot save bytecode, and starts often
         compileall.compile_dir(PACKAGE / part, quiet=2)
     for confinement in _candidates([path.resolve() for path in secrets]):
         try:
@@ -85,7 +86,7 @@ def best_confinement(secrets: Sequence[Path] = ()) -> Confinement:
             continue
         if process.returncode == 0:
             return confinement
-    raise ValueError(f"Cannot start {sys.executable} to run the students' code.")
+    raise UserError(f"Cannot start {sys.executable} to run the students' code.")
 
 
 def _candidates(secrets: list[Path]) -> Iterator[Confinement]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tfcourse.classroom.grades import Row
 from tfcourse.classroom.sheets import Sheet, number, shown
+from tfcourse.utils.errors import UserError
 
 CANVAS_NAMES = ("student", "sis user id", "sis login id")
 
@@ -41,7 +42,7 @@ class Gradebook:
         elif sheet.body and all(re.fullmatch(r"\D+\d+", sheet.rows[n][0]) for n in sheet.body):
             self._read_moodle(column)
         else:
-            raise ValueError(
+            raise UserError(
                 f"{path} is neither Canvas's gradebook, which begins with Student and ID, nor "
                 "Moodle's grading worksheet, whose rows begin with a participant's number."
             )
@@ -58,7 +59,7 @@ class Gradebook:
         above = [sheet.rows[n][self.column] for n in sheet.body if n < min(self.ids, default=0)]
         self.out_of = above[-1] if above else ""
         if self.out_of and number(self.out_of) is None:
-            raise ValueError(
+            raise UserError(
                 f"In {sheet.path}, the points possible for {sheet.headings[self.column]} "
                 f"should be a plain number, not {self.out_of!r}."
             )
@@ -93,7 +94,7 @@ class Gradebook:
             if sure and wanted:
                 advice = f"No one column of {self.sheet.path} is {wanted!r}: change --column, "
                 advice += "or for Moodle leave it out."
-            raise ValueError(f"{advice} It has {listed}.")
+            raise UserError(f"{advice} It has {listed}.")
         return found[0]
 
     def fill(self, rows: list[Row], points: float) -> Filled:

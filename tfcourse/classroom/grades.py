@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfcourse.atomic import replace_file
 from tfcourse.classroom.assignment import Assignment
 from tfcourse.classroom.sheets import Sheet, as_text, number, shown, to_csv
-from tfcourse.textfiles import read_json, tidy
+from tfcourse.utils.atomic import replace_file
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json, tidy
 
 FORMAT = 1
 GRADES, RECORD = "grades.csv", "grading.json"
@@ -61,9 +62,9 @@ class Grades:
         self.out = out
         record = read_json(out / RECORD) if (out / RECORD).exists() else None
         if record is None and (out / GRADES).exists():
-            raise ValueError(f"{out} has a {GRADES} but no {RECORD}: choose another folder.")
+            raise UserError(f"{out} has a {GRADES} but no {RECORD}: choose another folder.")
         if record is not None and record.get("format") != FORMAT:
-            raise ValueError(f"{out / RECORD} has format {record.get('format')}, not {FORMAT}.")
+            raise UserError(f"{out / RECORD} has format {record.get('format')}, not {FORMAT}.")
         self.record: dict[str, Any] = record or {"format": FORMAT, "written": []}
         self.seed = self.record.get("seed", secrets.randbits(32)) if seed is None else seed
         self._existing()  # a fault in the file should stop the run before it starts
@@ -80,7 +81,7 @@ class Grades:
         old, new = self._columns - {"total"}, set(assignment.points)
         title = self.record.get("title", assignment.title)
         if old and bool(old - new) + bool(new - old) + (title != assignment.title) > 1:
-            raise ValueError(
+            raise UserError(
                 f"{self.out} holds the marks of another assignment, {title!r}, which these would "
                 "replace: check --assignment, or choose another folder."
             )
@@ -97,7 +98,7 @@ class Grades:
         ours = self._columns
         headings = _respelt(sheet.headings, {*ours, *LEADING, *TRAILING})
         if "student" not in headings:
-            raise ValueError(
+            raise UserError(
                 f"{sheet.path} has lost its student column: put it back, or delete the file."
             )
         for line in sheet.body:
@@ -112,13 +113,13 @@ class Grades:
             for name in filter(cells.__contains__, sorted(ours)):
                 mark = number(cells[name])
                 if mark is None and cells[name]:
-                    raise ValueError(
+                    raise UserError(
                         f"In {sheet.path}, {row.student}'s {name} is {cells[name]!r}: make it a "
                         "number, or leave it blank."
                     )
                 self._place(row, name, mark)
             if rows.setdefault(row.key, row) is not row:
-                raise ValueError(f"{sheet.path} has two rows for {row.student}: remove one.")
+                raise UserError(f"{sheet.path} has two rows for {row.student}: remove one.")
         return rows
 
     def _added_to(self, note: str) -> str:

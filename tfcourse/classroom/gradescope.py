@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from tfcourse.atomic import replace_file
 from tfcourse.authoring.exercise import Exercise
 from tfcourse.classroom.assignment import FILE, Assignment, read_assignment
 from tfcourse.classroom.bundling import checker_files
@@ -18,6 +17,7 @@ from tfcourse.classroom.marking import Marker, read_contents
 from tfcourse.classroom.paper import Paper, set_paper
 from tfcourse.classroom.running import Limits
 from tfcourse.classroom.submissions import in_folder_of_one
+from tfcourse.utils.atomic import replace_file
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 PAPER = "private/paper.json"

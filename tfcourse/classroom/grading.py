@@ -15,8 +15,6 @@ from urllib.parse import quote
 
 from tqdm import tqdm
 
-from tfcourse.atomic import replace_file
-from tfcourse.bars import bars_hidden
 from tfcourse.classroom import pages
 from tfcourse.classroom.assignment import CHECKOUT, Assignment, choose, find_exercises
 from tfcourse.classroom.confinement import best_confinement
@@ -27,7 +25,10 @@ from tfcourse.classroom.paper import set_paper
 from tfcourse.classroom.running import Limits
 from tfcourse.classroom.sheets import number, shown
 from tfcourse.classroom.submissions import Submission, open_submissions
-from tfcourse.wording import counted
+from tfcourse.utils.atomic import replace_file
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.grammar import counted
+from tfcourse.utils.progress import bars_hidden
 
 REPORT, FILLED, FEEDBACK, KEPT = "report.html", "gradebook.csv", "feedback", ".marked"
 
@@ -47,9 +48,9 @@ def grade(
 ) -> None:
     """Grade a class. Whatever can be refused is refused before any student's code runs."""
     if out.resolve().is_relative_to(place.resolve()):
-        raise ValueError(f"--out must not be inside {place}, which is never changed.")
+        raise UserError(f"--out must not be inside {place}, which is never changed.")
     if gradebook and gradebook.resolve() == (out / FILLED).resolve():
-        raise ValueError(
+        raise UserError(
             f"The filled gradebook is written to {gradebook}: keep the export elsewhere."
         )
     with open_submissions(place) as submissions:

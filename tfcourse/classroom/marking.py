@@ -7,16 +7,17 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
+from tfcourse.checker.extraction import Program
+from tfcourse.checker.file_check import unloadable
+from tfcourse.checker.files import SECTION, decode, parse_cells, split_cells
+from tfcourse.checker.judging import judge
+from tfcourse.checker.key import Attempt
+from tfcourse.checker.result import Result
 from tfcourse.classroom.confinement import Confinement
 from tfcourse.classroom.paper import Paper
 from tfcourse.classroom.running import Limits, run_tasks, understood
 from tfcourse.classroom.submissions import File, Submission, unpacked
-from tfcourse.grading.extraction import Program
-from tfcourse.grading.files import SECTION, decode, parse_cells, split_cells
-from tfcourse.grading.judging import judge
-from tfcourse.grading.key import Attempt
-from tfcourse.grading.progress import unloadable
-from tfcourse.grading.result import Result
+from tfcourse.utils.errors import UserError
 
 MOST_CODE, MOST_FILES = 1_000_000, 100
 NOT_CODE = re.compile(
@@ -71,7 +72,7 @@ def read_contents(submission: Submission) -> Contents:
     for file in sorted(submission.files, key=lambda each: each.order):
         try:
             files += unpacked(file)
-        except ValueError as error:
+        except UserError as error:
             contents.problems.append(str(error))
     code = [file for file in files if not NOT_CODE.fullmatch(file.name)]
     if len(code) > MOST_FILES:
@@ -84,7 +85,7 @@ def read_contents(submission: Submission) -> Contents:
                 each.startswith(file.name) for each in contents.files
             )
             contents.files[name] = file.read()
-        except ValueError as error:
+        except UserError as error:
             contents.problems.append(str(error))
     if not code and not contents.problems:
         listed = ", ".join(file.name for file in files[:5]) or "nothing"
@@ -146,9 +147,9 @@ class Marker:
             try:
                 cells = split_cells(data, file)
                 if sum(map(len, cells)) > MOST_CODE:
-                    raise ValueError(f"{file} has over {MOST_CODE:,} characters of code.")
+                    raise UserError(f"{file} has over {MOST_CODE:,} characters of code.")
                 programs[file] = Program(parse_cells(cells, file), self.paper.practice)
-            except ValueError as error:
+            except UserError as error:
                 marked.notes.append(str(error))
                 continue
             text = decode(data)

@@ -8,13 +8,13 @@ from html import escape
 from markdown_it import MarkdownIt
 
 from tfcourse import figures
+from tfcourse.authoring.chapters import Section
 from tfcourse.classroom.assignment import Assignment
 from tfcourse.classroom.grades import Row
 from tfcourse.classroom.marking import Marked
 from tfcourse.classroom.paper import Paper
 from tfcourse.classroom.sheets import shown
-from tfcourse.notebooks import Place
-from tfcourse.wording import counted
+from tfcourse.utils.grammar import counted
 
 MOST_MISCONCEPTIONS, BANDS = 15, 10
 STYLE = """
@@ -64,14 +64,14 @@ def _page(title: str, body: str) -> bytes:
     ).encode()
 
 
-def _link(place: Place, book: str) -> str:
+def _link(place: Section, book: str) -> str:
     if not place.section:
         return ""
     return f'<a href="{escape(place.address(book))}">{escape(place.label)}</a>'
 
 
 def feedback(
-    row: Row, marked: Marked, assignment: Assignment, paper: Paper, places: Mapping[str, Place]
+    row: Row, marked: Marked, assignment: Assignment, paper: Paper, places: Mapping[str, Section]
 ) -> bytes:
     """One student's marks, and the checker's words on each answer."""
     marks, out_of = row.marks, shown(sum(assignment.points.values()))
@@ -99,7 +99,7 @@ def report(
     lists: Mapping[str, list[str]],
     assignment: Assignment,
     paper: Paper,
-    places: Mapping[str, Place],
+    places: Mapping[str, Section],
     book: str,
 ) -> bytes:
     """What to teach next, how the class did, and who needs a look."""
@@ -123,7 +123,7 @@ def report(
     return _page(f"{assignment.title}: the class", f"{body}</ul>")
 
 
-def _misconceptions(tally: Tally, paper: Paper, places: Mapping[str, Place], book: str) -> str:
+def _misconceptions(tally: Tally, paper: Paper, places: Mapping[str, Section], book: str) -> str:
     ranked = sorted(tally.met.items(), key=lambda item: (-item[1], item[0]))[:MOST_MISCONCEPTIONS]
     if not ranked:
         return "<p>No answer, and no saved check result, matched a known mistake.</p>"

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfcourse.grading.key import Key
+from tfcourse.checker.key import Key
+from tfcourse.utils.errors import UserError
 
 if TYPE_CHECKING:
     from tfcourse.authoring.exercise import Exercise
@@ -53,7 +54,7 @@ def set_paper(exercises: "Mapping[str, Exercise]", seed: int) -> Paper:
             case for text, case in {repr(c.inputs): c for c in drawn}.items() if text not in known
         ]
         if not cases:
-            raise ValueError(
+            raise UserError(
                 f"{exercise.path} has no random case, "
                 "so a table of its answers would get the marks."
             )

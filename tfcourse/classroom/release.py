@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfcourse.atomic import replace_file
 from tfcourse.authoring.keys import build_key
 from tfcourse.authoring.repository import Repository, github_address
+from tfcourse.checker.key import exercise_names
 from tfcourse.classroom.assignment import FILE, Assignment, choose, find_exercises
 from tfcourse.classroom.bundling import checker_files
 from tfcourse.classroom.gradescope import CPU_INDEX, autograder
 from tfcourse.classroom.worksheets import HANDING_IN, worksheet
-from tfcourse.grading.key import exercise_names
-from tfcourse.wording import counted
+from tfcourse.utils.atomic import replace_file
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.grammar import counted
 
 ENVIRONMENT = """\
 channels:
@@ -84,12 +85,12 @@ def release(
     if folder.is_file() or (
         folder.is_dir() and any(each.name != ".git" for each in folder.iterdir())
     ):
-        raise ValueError(f"{folder} is not an empty folder, and a release replaces nothing.")
+        raise UserError(f"{folder} is not an empty folder, and a release replaces nothing.")
     zip_path = folder.resolve().with_name(f"{folder.resolve().name}-autograder.zip")
     if gradescope and zip_path.exists():
-        raise ValueError(f"{zip_path} is there already, and a release replaces nothing.")
+        raise UserError(f"{zip_path} is there already, and a release replaces nothing.")
     if hub and not repository:
-        raise ValueError("--hub needs --repository, from which the hub will pull the worksheets.")
+        raise UserError("--hub needs --repository, from which the hub will pull the worksheets.")
     address = (
         Repository(github_address(repository, "--repository"), branch, branch)
         if repository

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.checker.file_check import TOO_SLOW, UNLOADABLE
+from tfcourse.checker.key import Attempt, Key, Outcome, decode_array
 from tfcourse.classroom.confinement import Confinement
 from tfcourse.classroom.worker import MOST_REPLY
-from tfcourse.grading.key import Attempt, Key, Outcome, decode_array
-from tfcourse.grading.progress import TOO_SLOW, UNLOADABLE
+from tfcourse.utils.errors import UserError
 
 TO_START, GRACE = 120, 3
 LONGEST_TEXT = 2000
@@ -78,7 +79,7 @@ def _converse(
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(message)
     if line(TO_START) != b"ready\n":
-        raise ValueError("The process that runs students' code did not start. Is memory short?")
+        raise UserError("The process that runs students' code did not start. Is memory short?")
     found: list[bytes] = []
     for _ in range(count if hasattr(os, "fork") else 1):
         if not (reply := line(seconds + GRACE)).endswith(b"\n"):

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tfcourse.textfiles import guess_encoding
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import guess_encoding
 
 
 class Sheet:
@@ -16,16 +17,16 @@ class Sheet:
         try:
             data = path.read_bytes()
         except OSError as error:
-            raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
+            raise UserError(f"Cannot read {path}: {error.strerror}.") from None
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf")):
-            raise ValueError(f"{path} is a workbook: save it as CSV.")
+            raise UserError(f"{path} is a workbook: save it as CSV.")
         self.path, self.encoding = path, guess_encoding(data)
         if self.encoding == "utf-16":  # keep the byte order, and the mark as a character
             self.encoding = "utf-16-le" if data[0] == 0xFF else "utf-16-be"
         try:
             text = data.decode(self.encoding)
         except UnicodeDecodeError as error:
-            raise ValueError(f"{path} is damaged at byte {error.start:,}.") from None
+            raise UserError(f"{path} is damaged at byte {error.start:,}.") from None
         self.preamble = re.findall(r"\A\ufeff*(?:sep=.\r?\n)?", text)[0]
         text = text[len(self.preamble) :]
         unquoted = re.sub(r'"[^"]*"', "", text[:20_000]).lstrip()
@@ -41,7 +42,7 @@ class Sheet:
         self.rows = [[_unquoted(cell) for cell, _ in row] for row in self._rows]
         filled = [number for number, row in enumerate(self.rows) if any(row)]
         if not filled:
-            raise ValueError(f"{path} is empty.")
+            raise UserError(f"{path} is empty.")
         self.headings, self.body = self.rows[filled[0]], filled[1:]
         for row in self.rows:
             row += [""] * (len(self.headings) - len(row))

@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-MOST_FILES, MOST_BYTES, MOST_IN_A_FILE = 20_000, 2_000_000_000, 20_000_000
+from tfcourse.utils.errors import UserError
+
+MOST_FILES, MAX_BYTES, MOST_IN_A_FILE = 20_000, 2_000_000_000, 20_000_000
 CANVAS = re.compile(
     r"(?P<name>.+?)_(?P<late>late_)?(?P<id>\d+)_(?:(?P<n>\d+)_|(?=text\.|link\.))(?P<file>.+)", re.I
 )
@@ -55,7 +57,7 @@ def open_submissions(place: Path) -> Iterator[list[Submission]]:
         found = _group(_in_folder(place), [each.name for each in place.iterdir() if each.is_dir()])
         yield _required(found, place)
     elif not place.is_file():
-        raise ValueError(f"There is no folder or zip {place}.")
+        raise UserError(f"There is no folder or zip {place}.")
     else:
         with _open_zip(place, str(place)) as archive:
             yield _required(_group(_unwrapped(_in_zip(archive, str(place))), []), place)
@@ -63,7 +65,7 @@ def open_submissions(place: Path) -> Iterator[list[Submission]]:
 
 def _required(found: list[Submission], place: Path) -> list[Submission]:
     if not found:
-        raise ValueError(f"There are no submissions in {place}.")
+        raise UserError(f"There are no submissions in {place}.")
     return found
 
 
@@ -87,19 +89,19 @@ def _wanted(name: str) -> bool:
 
 def _check_size(name: str, size: int) -> None:
     if size > MOST_IN_A_FILE:
-        raise ValueError(f"{name} is over the limit of {MOST_IN_A_FILE // 10**6} MB for one file.")
+        raise UserError(f"{name} is over the limit of {MOST_IN_A_FILE // 10**6} MB for one file.")
 
 
 def _in_folder(folder: Path) -> list[File]:
     def read(path: Path) -> bytes:
         # A link could point at the solutions, or at a classmate's work.
         if path.is_symlink() or not path.is_file():
-            raise ValueError(f"{path.name} is a link or a device, and only real files are read.")
+            raise UserError(f"{path.name} is a link or a device, and only real files are read.")
         _check_size(path.name, path.stat().st_size)
         try:
             return path.read_bytes()
         except OSError as error:
-            raise ValueError(f"Cannot read {path.name}: {error.strerror}.") from None
+            raise UserError(f"Cannot read {path.name}: {error.strerror}.") from None
 
     names = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
     return [
@@ -117,13 +119,13 @@ def _open_zip(source: Path | io.BytesIO, name: str) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(source)
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
-        raise ValueError(f"{name} is not a zip, or is cut short.") from None
+        raise UserError(f"{name} is not a zip, or is cut short.") from None
 
 
-def _in_zip(archive: zipfile.ZipFile, label: str, most_bytes: int = MOST_BYTES) -> list[File]:
+def _in_zip(archive: zipfile.ZipFile, label: str, most_bytes: int = MAX_BYTES) -> list[File]:
     entries = archive.infolist()
     if len(entries) > MOST_FILES or sum(entry.file_size for entry in entries) > most_bytes:
-        raise ValueError(
+        raise UserError(
             f"{label} is over the limit of {MOST_FILES:,} files, "
             f"or {most_bytes // 10**6:,} MB unpacked."
         )
@@ -134,7 +136,7 @@ def _in_zip(archive: zipfile.ZipFile, label: str, most_bytes: int = MOST_BYTES) 
             with archive.open(entry) as file:
                 return file.read(entry.file_size + 1)  # a bound, in case the stated size is a lie
         except (zipfile.BadZipFile, RuntimeError, zlib.error, EOFError, OSError, ValueError):
-            raise ValueError(f"{name} is damaged, or locked with a password.") from None
+            raise UserError(f"{name} is damaged, or locked with a password.") from None
 
     files = []
     for entry in entries:
@@ -142,7 +144,7 @@ def _in_zip(archive: zipfile.ZipFile, label: str, most_bytes: int = MOST_BYTES) 
         with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so
             name = name if entry.flag_bits & 0x800 else name.encode("cp437").decode()
         if re.match(r"/|[A-Za-z]:/", name) or ".." in name.split("/"):
-            raise ValueError(f"{label} has an entry that points outside its folder: {name!r}.")
+            raise UserError(f"{label} has an entry that points outside its folder: {name!r}.")
         name = _readable(name.removeprefix("./"))
         if name and not name.endswith("/") and _wanted(name):
             when = float("{:04}{:02}{:02}{:02}{:02}{:02}".format(*entry.date_time))

@@ -18,8 +18,8 @@ from dataclasses import is_dataclass
 from importlib import import_module
 from typing import Any
 
-from tfcourse.grading.key import Key, encode_array
-from tfcourse.grading.running import failure, run_answer
+from tfcourse.checker.key import Key, encode_array
+from tfcourse.checker.running import failure, run_answer
 
 if sys.platform != "win32":
     import resource

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfcourse.authoring.cells import KEEPING_WORK, answer_cell, statement_cell
+from tfcourse.authoring.chapters import Section
 from tfcourse.authoring.repository import Repository
-from tfcourse.grading.key import Key
-from tfcourse.notebooks import Place
+from tfcourse.checker.key import Key
 
 HANDING_IN = """\
 Finish each function or class, and run its cell to check it. Check as often as you like: only what
@@ -37,7 +37,7 @@ def _setup(repository: Repository | None) -> str:
 
 
 def worksheet(
-    title: str, posed: Sequence[tuple[Key, Place]], book: str, repository: Repository | None
+    title: str, posed: Sequence[tuple[Key, Section]], book: str, repository: Repository | None
 ) -> str:
     """The notebook's text."""
     cells = [

@@ -9,9 +9,10 @@ import numpy as np
 from tfcourse.figures.palette import INK, NEGATIVE, POSITIVE, WRONG
 from tfcourse.figures.scales import numbers, round_ticks, short
 from tfcourse.figures.svg import PANEL, Canvas, Figure, text_width
+from tfcourse.utils.errors import UserError
 
 SHADES = 24
-MOST_CELLS = 160
+MAX_CELLS = 160
 """Per side. A panel has too few pixels for more, so a larger table is thinned evenly."""
 
 LABEL = 12
@@ -43,14 +44,12 @@ def heatmap(
     tables = {title: np.atleast_2d(numbers(table)) for title, table in tables.items()}
     for table in tables.values():
         if table.ndim != 2 or not table.size:
-            raise ValueError(f"A heat map needs a 2-D array with values, not shape {table.shape}.")
+            raise UserError(f"A heat map needs a 2-D array with values, not shape {table.shape}.")
         for axis, labels, count in zip(
             ("rows", "columns"), (rows, columns), table.shape, strict=True
         ):
             if labels is not None and len(labels) != count:
-                raise ValueError(
-                    f"The array has {count} {axis}, but {len(labels)} labels for them."
-                )
+                raise UserError(f"The array has {count} {axis}, but {len(labels)} labels for them.")
     finite = np.concatenate([table[np.isfinite(table)] for table in tables.values()])
     limit = limit or float(np.abs(finite).max(initial=0)) or 1.0
     signed = bool((finite < 0).any())
@@ -87,7 +86,7 @@ class _Grid:
         gutter = 24 + max(text_width(label, 11) for label in self.rows.values())
         self.dx = min((width - gutter - 4) / wide, 44)
         if rows:
-            self.dy = min(max(self.dx, 15), 34, max(420 / tall, LABEL), MOST_CELLS * LABEL / tall)
+            self.dy = min(max(self.dx, 15), 34, max(420 / tall, LABEL), MAX_CELLS * LABEL / tall)
         else:
             self.dy = min(max(self.dx, 90 / tall, min(4, 170 / tall)), 34, 300 / tall)
         self.left = gutter + (width - gutter - wide * self.dx) / 2
@@ -106,7 +105,7 @@ class _Grid:
         self.rows = {len(self.table) - 1 - i: label for i, label in self.rows.items()}
 
     def paint(self, limit: float, colour: str, written: bool) -> None:
-        down, across = (math.ceil(side / MOST_CELLS) for side in self.table.shape)
+        down, across = (math.ceil(side / MAX_CELLS) for side in self.table.shape)
         thinned = self.table[::down, ::across]
         usable = np.where(np.isfinite(thinned), thinned, 0)
         levels = np.round(np.clip(usable / limit, -1, 1) * SHADES)

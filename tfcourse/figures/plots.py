@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.analysis.parameters import Ledger
 from tfcourse.figures.palette import DASHES, NEUTRAL, PARTS, SERIES
 from tfcourse.figures.scales import Scale, numbers, short
 from tfcourse.figures.svg import PANEL, Canvas, Figure, text_width
-from tfcourse.model.parameters import Ledger
+from tfcourse.utils.errors import UserError
 
-MOST_POINTS = 1000
+MAX_POINTS = 1000
 
 
 def line_plot(
@@ -74,10 +75,10 @@ def line_plot(
 
 def _places(runs: np.ndarray, at: Any) -> np.ndarray:
     if runs.ndim != 2 or not runs.size:
-        raise ValueError(f"A line needs a 1-D or 2-D array with values, not shape {runs.shape}.")
+        raise UserError(f"A line needs a 1-D or 2-D array with values, not shape {runs.shape}.")
     places = np.arange(runs.shape[1], dtype=float) if at is None else numbers(at)
     if places.shape != runs.shape[1:]:
-        raise ValueError(f"A line has {runs.shape[1]} values, but `at` has shape {places.shape}.")
+        raise UserError(f"A line has {runs.shape[1]} values, but `at` has shape {places.shape}.")
     return places
 
 
@@ -94,7 +95,7 @@ def _draw_axes(canvas: Canvas, across: Scale, up: Scale, x: str, y: str) -> None
 
 
 def _draw_runs(canvas: Canvas, xs: np.ndarray, ys: np.ndarray, colour: str, dashes: str) -> None:
-    stride = -(-len(xs) // MOST_POINTS)
+    stride = -(-len(xs) // MAX_POINTS)
     xs, ys = xs[::stride], ys[:, ::stride]
     drawable = np.flatnonzero(np.isfinite(xs) & np.isfinite(ys).all(axis=0))
     for part in np.split(drawable, np.flatnonzero(np.diff(drawable) > 1) + 1):
@@ -127,7 +128,7 @@ def bar_chart(
     """
     runs = {name: numbers(each).ravel() for name, each in values.items()}
     if not runs or not all(each.size and np.isfinite(each).all() for each in runs.values()):
-        raise ValueError("A bar chart needs at least one bar, and a finite number for each.")
+        raise UserError("A bar chart needs at least one bar, and a finite number for each.")
     labels = {name: format(float(np.median(each)), f"z{style}") for name, each in runs.items()}
     left, right = 8 + max(map(text_width, runs)), PANEL - 10 - max(map(text_width, labels.values()))
     across = Scale(np.concatenate([[0], *runs.values()]), left, right)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.utils.errors import UserError
+
 
 def numbers(values: Any) -> np.ndarray:
     """An array, a tensor or nested lists of either, as floats."""
@@ -13,7 +15,7 @@ def numbers(values: Any) -> np.ndarray:
     if isinstance(values, list | tuple):
         rows = [numbers(each) for each in values]
         if len({row.shape for row in rows}) > 1:
-            raise ValueError("Cannot draw rows of different lengths.")
+            raise UserError("Cannot draw rows of different lengths.")
         return np.array(rows, dtype=float)
     return np.asarray(values, dtype=float)
 
@@ -48,10 +50,10 @@ class Scale:
         usable = usable[np.isfinite(usable)]
         if not usable.size:
             kind = "positive" if log else "finite"
-            raise ValueError(f"There is nothing to draw: none of the values is {kind}.")
+            raise UserError(f"There is nothing to draw: none of the values is {kind}.")
         low, high = float(usable.min()), float(usable.max())
-        room = (high - low) * margin if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1
-        self.low, self.high = low - room, high + room
+        padding = (high - low) * margin if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1
+        self.low, self.high = low - padding, high + padding
 
     def _straighten(self, values: Any) -> np.ndarray:
         with np.errstate(all="ignore"):

@@ -66,7 +66,7 @@ def _run(placement: Any, attention: int, mlp: int, residual: int) -> dict[str, A
     """The numbers come from the model itself, so this one figure needs PyTorch to be made."""
     import torch
 
-    from tfcourse.model.probes import switch_off, trace
+    from tfcourse.analysis.tracing import switch_off, trace
     from tfcourse.model.transformer import Transformer
 
     shape: dict[str, Any] = {"vocab": 4, "width": 8, "heads": 2, "position": "none", "bias": False}

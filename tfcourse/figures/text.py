@@ -7,6 +7,7 @@ from html import escape
 
 from tfcourse.figures.palette import NEUTRAL, RIGHT, WRONG
 from tfcourse.model.config import Config
+from tfcourse.utils.errors import UserError
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +28,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Shown:
     """A table. Whole numbers get thousands separators, and columns of numbers align right."""
     cells = [[f"{cell:,}" if type(cell) is int else str(cell) for cell in row] for row in rows]
     if any(len(row) != len(headings) for row in cells):
-        raise ValueError(f"Every row needs {len(headings)} cells, one for each heading.")
+        raise UserError(f"Every row needs {len(headings)} cells, one for each heading.")
     numeric = [
         not any(re.search(r"[^\W\d]", row[j]) for row in cells) for j in range(len(headings))
     ]
@@ -53,7 +54,7 @@ def config_table(configs: Mapping[str, Config]) -> Shown:
     """The fields in which some configs differ, with a column for each config."""
     columns = [
         vars(config)
-        | {"head_width": config.per_head, "kv_heads": config.groups, "mlp_width": config.hidden}
+        | {"head_width": config.head_dim, "kv_heads": config.groups, "mlp_width": config.hidden}
         | {"context": config.context if config.position == "learned" else "none"}
         for config in configs.values()
     ]
@@ -76,7 +77,7 @@ def config_table(configs: Mapping[str, Config]) -> Shown:
 def quiz(question: str, options: Mapping[str, str], answer: str) -> Shown:
     """A prediction to make before a result. Choosing an option unfolds its explanation."""
     if answer not in options:
-        raise ValueError(f"The answer {answer!r} is not one of the options.")
+        raise UserError(f"The answer {answer!r} is not one of the options.")
     folds = []
     for option, explanation in options.items():
         verdict, colour = ("✓ Yes.", RIGHT) if option == answer else ("✗ No.", WRONG)

@@ -3,6 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
+from tfcourse.utils.errors import UserError
+
 
 def existing(path: str | Path) -> Path:
     """The path, if it is a file with something in it."""
@@ -10,16 +12,16 @@ def existing(path: str | Path) -> Path:
         raise TypeError(f"Give a file's name, not a value of type {type(path).__name__}.")
     path = Path(path).expanduser()
     if not path.is_file():
-        raise ValueError(f"There is no file {path.absolute()}.")
+        raise UserError(f"There is no file {path.absolute()}.")
     if not path.stat().st_size:
-        raise ValueError(f"{path} is empty.")
+        raise UserError(f"{path} is empty.")
     return path
 
 
-def unreadable(path: Path, wanted: str, formats: str) -> ValueError:
+def unreadable(path: Path, wanted: str, formats: str) -> UserError:
     """The error for a file that no decoder would take."""
     kind = f"as {path.suffix[1:].upper()}" if path.suffix else "in its format"
-    return ValueError(
+    return UserError(
         f"Cannot read {path} {kind}: it is damaged, or is no {wanted} that can be opened here. "
         f"{formats} all work."
     )

@@ -10,10 +10,11 @@ from pillow_heif import register_heif_opener
 from torch import Tensor
 
 from tfcourse.checkpoints.architecture import Settings
-from tfcourse.checkpoints.files import Checkpoint, Place
+from tfcourse.checkpoints.files import Checkpoint, NameOrPath
 from tfcourse.media.files import existing, unreadable
-from tfcourse.model.config_checks import check_count
-from tfcourse.textfiles import read_json
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
+from tfcourse.validation.settings import check_count
 
 register_heif_opener()  # what iPhones save
 
@@ -45,7 +46,7 @@ def read_picture(path: str | Path, longest: int | None = None) -> np.ndarray:
                 picture = Image.alpha_composite(white, picture.convert("RGBA"))
             return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
     except Image.DecompressionBombError:
-        raise ValueError(f"{path} has too many pixels: save a smaller copy.") from None
+        raise UserError(f"{path} has too many pixels: save a smaller copy.") from None
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError):
         raise unreadable(path, "picture", "JPEG, PNG, HEIC, AVIF, WebP, GIF and TIFF") from None
 
@@ -60,10 +61,10 @@ def _in_eight_bits(picture: Image.Image) -> Image.Image:
     return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
 
 
-def prepare_picture(picture: np.ndarray, model: Place) -> Tensor:
+def prepare_picture(picture: np.ndarray, model: NameOrPath) -> Tensor:
     """Resize and rescale a picture as a model's own settings say: (1, 3, side, side)."""
     if getattr(picture, "dtype", None) != np.uint8 or picture.shape[2:] != (3,):
-        raise ValueError(
+        raise UserError(
             "A picture should be an array like read_picture's: (height, width, 3), uint8."
         )
     settings = Settings(read_json(Checkpoint(model).need("preprocessor_config.json")))
@@ -71,7 +72,7 @@ def prepare_picture(picture: np.ndarray, model: Place) -> Tensor:
     size = settings.get("size") or 224
     size = size if isinstance(size, dict) else {"height": size, "width": size}
     if not {"height", "width"} <= set(size):
-        raise ValueError(f"tfcourse does not implement the setting size={size}.")
+        raise UserError(f"tfcourse does not implement the setting size={size}.")
     image = Image.fromarray(picture)
     if settings.get("do_resize", True):
         image = image.resize((size["width"], size["height"]), settings.get("resample", 2))
@@ -84,9 +85,9 @@ def prepare_picture(picture: np.ndarray, model: Place) -> Tensor:
     return torch.tensor(values.transpose(2, 0, 1)[None], dtype=torch.float32).contiguous()
 
 
-def class_names(model: Place) -> list[str]:
+def class_names(model: NameOrPath) -> list[str]:
     """What each of a classifier's logits stands for."""
     names = read_json(Checkpoint(model).need("config.json")).get("id2label")
     if not names:
-        raise ValueError(f"The config.json of {model} names no classes.")
+        raise UserError(f"The config.json of {model} names no classes.")
     return [names[number] for number in sorted(names, key=int)]

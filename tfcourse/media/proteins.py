@@ -2,7 +2,8 @@
 
 import re
 
-from tfcourse.textfiles import tidy
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import tidy
 
 
 def amino_acids(text: str) -> str:
@@ -10,12 +11,12 @@ def amino_acids(text: str) -> str:
     lines = tidy(text).strip().splitlines()
     chain = [line for line in lines if not line.lstrip().startswith(">")]
     if len(lines) - len(chain) > 1:
-        raise ValueError("This holds several proteins, each under a > heading: give just one.")
+        raise UserError("This holds several proteins, each under a > heading: give just one.")
     letters = re.sub(r"[\s\d]", "", "".join(chain)).removesuffix("*")
     if stranger := re.search("[^A-Za-z]", letters):
-        raise ValueError(
+        raise UserError(
             f"{stranger[0]!r} is no amino acid: write one letter for each, as in 'MQIFVK'."
         )
     if not letters:
-        raise ValueError("There are no amino acids here. A heading must have a line to itself.")
+        raise UserError("There are no amino acids here. A heading must have a line to itself.")
     return letters.upper()

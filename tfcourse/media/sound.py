@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from tfcourse.checkpoints.architecture import Settings
-from tfcourse.checkpoints.files import Checkpoint, Place
+from tfcourse.checkpoints.files import Checkpoint, NameOrPath
 from tfcourse.media.files import existing, unreadable
-from tfcourse.textfiles import read_json
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
 
 RATE = 16_000
 """Samples a second."""
@@ -34,7 +35,7 @@ def read_sound(path: str | Path) -> np.ndarray:
     except av.FFmpegError:
         raise unreadable(path, "recording", "WAV, M4A, MP3, Ogg, FLAC and WebM") from None
     if not parts:
-        raise ValueError(f"{path} has no sound in it. Is it a picture, or a silent video?")
+        raise UserError(f"{path} has no sound in it. Is it a picture, or a silent video?")
     return np.concatenate(parts, axis=1).mean(axis=0)
 
 
@@ -50,16 +51,16 @@ def _mel_filters(bands: int, window: int) -> Tensor:
     )
 
 
-def log_mel(samples: np.ndarray, model: Place) -> Tensor:
+def log_mel(samples: np.ndarray, model: NameOrPath) -> Tensor:
     """The spectrogram that a model expects, padded with silence: (1, bands, frames)."""
     settings = Settings(read_json(Checkpoint(model).need("preprocessor_config.json")))
     settings.only("sampling_rate", RATE)
     settings.only("dither", 0)
     seconds, window = settings.get("chunk_length", 30), settings.get("n_fft", 400)
     if np.ndim(samples) != 1 or np.asarray(samples).dtype.kind != "f":
-        raise ValueError("Samples should be a 1-D array of floats, like read_sound's.")
+        raise UserError("Samples should be a 1-D array of floats, like read_sound's.")
     if len(samples) > (seconds + ENCODERS_PADDING) * RATE:
-        raise ValueError(
+        raise UserError(
             f"This recording lasts {len(samples) / RATE:.1f} seconds, and the model hears at most "
             f"{seconds}. Give it a part, such as samples[: {seconds} * {RATE}]."
         )

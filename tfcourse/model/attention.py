@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tfcourse.model.cache import Cache
+from tfcourse.inference.cache import Cache
 from tfcourse.model.config import Config
 from tfcourse.model.position import Rotation
 
@@ -59,7 +59,7 @@ class Attention(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        inner, shared = config.heads * config.per_head, config.groups * config.per_head
+        inner, shared = config.heads * config.head_dim, config.groups * config.head_dim
         self.query = nn.Linear(config.width, inner, config.has_bias("query"))
         self.key = nn.Linear(config.width, shared, config.has_bias("key"))
         self.value = nn.Linear(config.width, shared, config.has_bias("value"))
@@ -97,5 +97,5 @@ class Attention(nn.Module):
 
     def split(self, x: Tensor, rotate: Rotation | None = None) -> Tensor:
         """Give each head its slice of every token's vector."""
-        x = x.unflatten(-1, (-1, self.config.per_head)).transpose(-3, -2)
+        x = x.unflatten(-1, (-1, self.config.head_dim)).transpose(-3, -2)
         return x if rotate is None else rotate(x)

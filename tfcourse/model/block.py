@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from tfcourse.model.attention import SEE_ALL, Attention, Sight
 from tfcourse.model.config import Config
+from tfcourse.utils.errors import UserError
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": partial(F.gelu, approximate="tanh"),
@@ -89,7 +90,7 @@ class Block(nn.Module):
         source_sight: Sight = SEE_ALL,
     ) -> Tensor:
         if self.reads_source and source is None:
-            raise ValueError("A block with cross-attention needs a source to read.")
+            raise UserError("A block with cross-attention needs a source to read.")
         x = self.attention_residual(x, lambda h: self.attention(h, sight))
         if self.reads_source:
             x = self.cross_residual(x, lambda h: self.cross(h, source_sight, source))

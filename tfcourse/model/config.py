@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tfcourse.model.config_checks import check_config
+from tfcourse.validation.settings import check_config
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +96,7 @@ class Config:
         check_config(self)
 
     @property
-    def per_head(self) -> int:
+    def head_dim(self) -> int:
         """The width of one attention head."""
         return self.head_width or self.width // self.heads
 

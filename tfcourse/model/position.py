@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from tfcourse.model.config import Config
+from tfcourse.utils.errors import UserError
 
 Rotation = Callable[[Tensor], Tensor]
 
@@ -62,7 +63,7 @@ class Learned(PositionScheme):
     def add(self, x: Tensor, positions: Tensor) -> Tensor:
         length, limit = int(positions.max()) + 1, self.config.context
         if length > limit:
-            raise ValueError(
+            raise UserError(
                 f"This sequence has {length} tokens, but the learned position table has only "
                 f"{limit} rows (context={limit})."
             )
@@ -74,7 +75,7 @@ class Rotary(PositionScheme):
 
     def rotation(self, positions: Tensor, dtype: torch.dtype) -> Rotation:
         config = self.config
-        speed = frequencies(config.per_head, config.position_base, positions, dtype)
+        speed = frequencies(config.head_dim, config.position_base, positions, dtype)
         speed = speed.new_tensor(config.rope_speeds) if config.rope_speeds else speed
         angle = positions[:, None, :, None] * speed
         cos, sin = angle.cos().to(dtype), angle.sin().to(dtype)  # (batch, 1, time, pairs)

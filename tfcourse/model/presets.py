@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 
 from tfcourse.model.config import Config
+from tfcourse.utils.errors import UserError
 
 
 def _gpt(layers: int, width: int, heads: int, context: int = 1024) -> Config:
@@ -37,7 +38,7 @@ def preset(name: str) -> Config:
     if name not in PRESETS:
         nearest = get_close_matches(name.lower(), PRESETS, n=1)
         guess = f" (did you mean {nearest[0]!r}?)" if nearest else ""
-        raise ValueError(
+        raise UserError(
             f"There is no preset {name!r}{guess}: the presets are {', '.join(sorted(PRESETS))}."
         )
     return PRESETS[name]

@@ -5,13 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tfcourse.inference.cache import Cache
 from tfcourse.model.attention import Sight
 from tfcourse.model.block import ACTIVATIONS, Block, make_norm
-from tfcourse.model.cache import Cache
 from tfcourse.model.config import Config
-from tfcourse.model.fronts import FRONTS
-from tfcourse.model.inputs import check_mask, check_segments, check_source
+from tfcourse.model.embedding import FRONTS
 from tfcourse.model.position import SCHEMES
+from tfcourse.utils.errors import UserError
+from tfcourse.validation.tensors import check_mask, check_segments, check_source
 
 # The starting size of the tables. Small logits mean that an untrained model guesses about evenly.
 SMALL = 0.02
@@ -143,12 +144,12 @@ class Transformer(nn.Module):
         """Each token's final vector: (batch, time, width)."""
         check_source(self.config.family, ids, source, source_mask)
         if cache is not None and not self.last_stack.causal:
-            raise ValueError("An encoder cannot use a cache: a new token changes all the others.")
+            raise UserError("An encoder cannot use a cache: a new token changes all the others.")
         encoded = None if source is None else self.encoder(source, source_mask)
         return self.last_stack(ids, mask, encoded, source_mask, cache, segments)
 
     def forward(self, ids: Tensor, mask: Tensor | None = None, **more: Any) -> Tensor:
         """The logits, (batch, time, vocab), or (batch, classes). The arguments are `states`'s."""
         if self.head is None:
-            raise ValueError("This model has no output layer: call model.states(ids) instead.")
+            raise UserError("This model has no output layer: call model.states(ids) instead.")
         return self.head(self.states(ids, mask, **more))

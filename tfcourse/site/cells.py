@@ -7,8 +7,8 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.errors import ExtensionError
 
-from tfcourse.grading.key import exercise_names, load_key
-from tfcourse.notebooks import place_of
+from tfcourse.authoring.chapters import section_of
+from tfcourse.checker.key import exercise_names, load_key
 from tfcourse.site import assets, python_files
 from tfcourse.site.launch import site_repository
 
@@ -45,7 +45,7 @@ def _add_scripts(app: Sphinx) -> None:
         "notebooks": repository.launch_links("chapters/") if repository else {},
         "exercises": [
             {field: getattr(key, field) for field in ("name", "chapter", "title", "library")}
-            for key in sorted(keys, key=lambda key: place_of(key.name).order)
+            for key in sorted(keys, key=lambda key: section_of(key.name).order)
         ],
     }
     text = f"window.tfcourse = {{ settings: {json.dumps(settings)} }};\n"

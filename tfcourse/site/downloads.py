@@ -10,6 +10,7 @@ from sphinx.config import Config
 from sphinx.errors import ConfigError
 
 from tfcourse.checkpoints.downloading import download
+from tfcourse.utils.errors import UserError
 
 NOT_RUN = (
     "This chapter was not run. The book was built offline, without the models that it needs, so "
@@ -41,7 +42,7 @@ def _prepare(app: Sphinx, config: Config) -> None:
     for name in dict.fromkeys(name for names in needs.values() for name in names):
         try:
             download(name)
-        except ValueError as error:
+        except UserError as error:
             problems.append(f"- {error}")
     if problems:
         advice = "Connect and try again, or build the other chapters with `make book OFFLINE=1`"

@@ -9,8 +9,8 @@ from pathlib import Path
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from tfcourse.bars import hide_bars
-from tfcourse.package import PACKAGE, package_files
+from tfcourse.utils.package import PACKAGE, package_files
+from tfcourse.utils.progress import hide_bars
 
 NEVER_RUN_BY_CHAPTERS = ("site", "authoring", "classroom")
 

@@ -17,7 +17,8 @@ from tfcourse.authoring.repository import (
     configured_repository,
     workflow_repository,
 )
-from tfcourse.grading.key import exercise_names, load_key
+from tfcourse.checker.key import exercise_names, load_key
+from tfcourse.utils.errors import UserError
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def site_repository(app: Sphinx) -> Repository | None:
     """Where this build's course is published, if anywhere."""
     try:
         return configured_repository(Path(app.srcdir)) or workflow_repository()
-    except ValueError as error:
+    except UserError as error:
         raise ConfigError(str(error)) from None
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from sphinx.util import logging
 
-from tfcourse.package import package_files
+from tfcourse.utils.package import package_files
 
 TARGET = ["--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14", "--only-binary=:all:"]
 PYODIDE_BYTES = 13_400_000

@@ -13,18 +13,19 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from tfcourse.atomic import replace_file
-from tfcourse.bars import bars_hidden
+from tfcourse.analysis.parameters import count_parameters
 from tfcourse.checkpoints import saved
-from tfcourse.model.parameters import count_parameters
 from tfcourse.training.corpus import Corpus, read_text
 from tfcourse.training.loop import cpu_threads
 from tfcourse.training.recipe import Recipe
 from tfcourse.training.run import Run
 from tfcourse.training.text import python_manual
+from tfcourse.utils.atomic import replace_file
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.progress import bars_hidden
 
 PLOT, SAMPLES = "loss.svg", "samples.txt"
-WORTH_THREADS = 500_000
+MIN_PARAMETERS_FOR_THREADS = 500_000
 """Below this many parameters, more threads gain little, and cost a lot on a busy machine."""
 
 
@@ -40,7 +41,7 @@ def train(
 ) -> bool:
     """Train with the recipe's `choices` changed. Returns False if it was interrupted."""
     if resume and overwrite:
-        raise ValueError("Choose one of --resume and --overwrite.")
+        raise UserError("Choose one of --resume and --overwrite.")
     corpus = Corpus(python_manual() if file is None else read_text(file))
     if resume and (out / saved.DESCRIPTION).exists():
         run = Run.resume(out, corpus, device, **choices)
@@ -53,7 +54,7 @@ def train(
         f"{size:,} parameters. Starting at step {len(run.losses):,} of {run.recipe.steps:,}.",
         flush=True,
     )
-    with cpu_threads(torch.get_num_threads() if size > WORTH_THREADS else 1):
+    with cpu_threads(torch.get_num_threads() if size > MIN_PARAMETERS_FOR_THREADS else 1):
         _take_steps(run, out, save_every)
         if len(run.losses) < run.recipe.steps:
             print(f"Stopped and saved at step {len(run.losses):,}. Add --resume to go on.")
@@ -100,7 +101,7 @@ def _take_steps(run: Run, out: Path, save_every: float) -> None:
 def _report(run: Run, out: Path) -> None:
     loss = run.held_out_loss()
     if not math.isfinite(loss):
-        raise ValueError(
+        raise UserError(
             f"Training diverged at its last step: use a rate below {run.recipe.rate:g}."
         )
     samples = [run.sample(seed=seed) for seed in range(2)]

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tfcourse.textfiles import guess_encoding, tidy
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import guess_encoding, tidy
 
-MOST_BYTES = 200_000_000
-FEWEST_CHARACTERS = 1000
+MAX_BYTES = 200_000_000
+MIN_CHARACTERS = 1000
 CHUNK = 1 << 20
 DOCUMENTS = {
     b"%PDF-": "a PDF",
@@ -25,37 +26,37 @@ def read_text(path: str | Path) -> str:
     """A plain-text file of up to 200 MB, in UTF-8, UTF-16 or Windows-1252, with any line ends."""
     path = Path(path).expanduser()
     if path.is_dir():
-        raise ValueError(f"{path} is a folder: name one text file.")
+        raise UserError(f"{path} is a folder: name one text file.")
     try:
-        too_large = path.stat().st_size > MOST_BYTES
+        too_large = path.stat().st_size > MAX_BYTES
         with path.open("rb") as file:
-            data = b"" if too_large else file.read(MOST_BYTES + 1)  # a pipe has no size
+            data = b"" if too_large else file.read(MAX_BYTES + 1)  # a pipe has no size
     except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
-    if too_large or len(data) > MOST_BYTES:
-        raise ValueError(f"{path} is over the limit of {MOST_BYTES // 10**6} MB: use a part of it.")
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    if too_large or len(data) > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB: use a part of it.")
     for start, kind in DOCUMENTS.items():
         if data.startswith(start):
-            raise ValueError(f"{path} is {kind}: save it as plain text first.")
+            raise UserError(f"{path} is {kind}: save it as plain text first.")
     encoding = guess_encoding(data)
     sample = tidy(data[:100_000].decode(encoding, errors="ignore"))
     if (
         "\0" in sample
         or len(re.findall(r"[\x01-\x08\x0e-\x1a\x1c-\x1f]", sample)) > len(sample) / 100
     ):
-        raise ValueError(f"{path} is a binary file, not plain text.")
+        raise UserError(f"{path} is a binary file, not plain text.")
     try:
         text = tidy(data.decode(encoding))
     except UnicodeDecodeError as error:
-        raise ValueError(
+        raise UserError(
             f"{path} looks like {encoding}, but byte {error.start:,} is not: "
             "save it again as UTF-8."
         ) from None
     if not text or text.isspace():
-        raise ValueError(f"{path} is empty.")
+        raise UserError(f"{path} is empty.")
     # Western text has far more plain letters than accented ones.
     if encoding == "cp1252" and len(re.findall(r"[^\x00-\x7f]", sample)) > len(sample) / 3:
-        raise ValueError(f"{path} is in an old encoding that cannot be guessed: save it as UTF-8.")
+        raise UserError(f"{path} is in an old encoding that cannot be guessed: save it as UTF-8.")
     return text
 
 
@@ -70,10 +71,10 @@ class Corpus:
     """
 
     def __init__(self, text: str) -> None:
-        if len(text) < FEWEST_CHARACTERS:
-            raise ValueError(
+        if len(text) < MIN_CHARACTERS:
+            raise UserError(
                 f"The text is too short: it has {len(text):,} characters, and training needs at "
-                f"least {FEWEST_CHARACTERS:,}. A hundred thousand or more work best."
+                f"least {MIN_CHARACTERS:,}. A hundred thousand or more work best."
             )
         self.characters = "".join(sorted(set(text)))
         lookup = np.zeros(0x110000, np.min_scalar_type(len(self.characters)))
@@ -96,7 +97,7 @@ class Corpus:
         """At most `most` stretches, spread evenly over the held-out text, with no overlap."""
         count = (len(self.held_out) - 1) // length
         if not count:
-            raise ValueError(
+            raise UserError(
                 f"The last tenth of the text has {len(self.held_out):,} characters, which is too "
                 f"short for a context of {length:,}."
             )

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from tfcourse.bars import bars_hidden
 from tfcourse.training.muon import Muon
+from tfcourse.utils.progress import bars_hidden
 
 IGNORE = -100
 """A target that the loss skips. PyTorch's cross-entropy uses the same value."""
@@ -41,17 +41,17 @@ def cpu_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def rise_then_fall(step: int, steps: int) -> float:
+def warmup_linear(step: int, steps: int) -> float:
     """A schedule: the share of the full rate climbs for a tenth of the steps, then falls to 0."""
     return min((step + 1) / (0.1 * steps), (steps - step) / (0.9 * steps), 1.0)
 
 
-def hold_then_fall(step: int, steps: int) -> float:
+def constant_linear(step: int, steps: int) -> float:
     """A schedule: the full rate for three tenths of the steps, then a straight fall to 0."""
     return min((steps - step) / (0.7 * steps), 1.0)
 
 
-class Descent:
+class Optimiser:
     """AdamW at `rate`. If `muon` is given, Muon takes the blocks' matrices, at that rate."""
 
     def __init__(self, model: nn.Module, rate: float, muon: float = 0.0) -> None:
@@ -99,7 +99,7 @@ def fit(
     threads: int = 1,
     *,
     muon: float = 0.0,
-    schedule: Callable[[int, int], float] = rise_then_fall,
+    schedule: Callable[[int, int], float] = warmup_linear,
 ) -> list[float]:
     """Lower `batch_loss()`, return each step's loss, and leave the model in eval mode.
 
@@ -108,12 +108,12 @@ def fit(
     Raise `threads` only for a large model: a small one gains little, and on a busy machine its
     threads spend most of their time waiting for each other.
     """
-    descent, losses = Descent(model, rate, muon), []
+    optimiser, losses = Optimiser(model, rate, muon), []
     model.train()
     with cpu_threads(threads):
         for step in progress(range(steps), label):
             loss = batch_loss()
-            descent.step(loss, schedule(step, steps))
+            optimiser.step(loss, schedule(step, steps))
             losses.append(loss.item())
     model.eval()
     return losses

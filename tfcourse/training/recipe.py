@@ -6,10 +6,11 @@ import torch
 from torch import nn
 
 from tfcourse.model.config import Config
-from tfcourse.model.config_checks import check_count
 from tfcourse.model.transformer import Transformer
+from tfcourse.utils.errors import UserError
+from tfcourse.validation.settings import check_count
 
-MOST_PARAMETERS = 10**9
+MAX_PARAMETERS = 10**9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +41,9 @@ class Recipe:
         for name in ("width", "layers", "heads", "context", "batch", "steps", "seed"):
             check_count(name, getattr(self, name), 0 if name == "seed" else 1)
         if not 0 < self.rate < float("inf"):
-            raise ValueError(f"rate must be above 0, not {self.rate}.")
-        if 13 * self.layers * self.width**2 > MOST_PARAMETERS:
-            raise ValueError(
+            raise UserError(f"rate must be above 0, not {self.rate}.")
+        if 13 * self.layers * self.width**2 > MAX_PARAMETERS:
+            raise UserError(
                 f"{self.layers} layers of width {self.width} make over a billion parameters, "
                 "which is too many for this trainer."
             )

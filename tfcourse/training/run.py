@@ -13,15 +13,16 @@ from tfcourse import figures
 from tfcourse.checkpoints import saved
 from tfcourse.checkpoints.loading import load
 from tfcourse.checkpoints.tokenizer import CharacterTokenizer
-from tfcourse.model.devices import find_device
-from tfcourse.model.generation import evaluating, generate
+from tfcourse.inference.generation import evaluating, generate
 from tfcourse.model.transformer import Transformer
 from tfcourse.training.corpus import Corpus
-from tfcourse.training.loop import Descent, cpu_threads, hold_then_fall, progress, token_loss
+from tfcourse.training.loop import Optimiser, constant_linear, cpu_threads, progress, token_loss
 from tfcourse.training.recipe import Recipe
+from tfcourse.utils.devices import find_device
+from tfcourse.utils.errors import UserError
 
 MUON_SHARE = 0.4
-CHECKS, WINDOWS_IN_A_CHECK, MOST_WINDOWS = 10, 48, 8192
+CHECKS, WINDOWS_IN_A_CHECK, MAX_WINDOWS = 10, 48, 8192
 
 
 def window_loss(model: Transformer, windows: Tensor) -> Tensor:
@@ -30,7 +31,7 @@ def window_loss(model: Transformer, windows: Tensor) -> Tensor:
 
 
 def held_out_loss(
-    model: Transformer, corpus: Corpus, context: int = 64, most: int = MOST_WINDOWS
+    model: Transformer, corpus: Corpus, context: int = 64, most: int = MAX_WINDOWS
 ) -> float:
     """Nats per character on the last tenth of a text, or on `most` windows spread through it."""
     windows = corpus.held_out_windows(context, most).to(next(model.parameters()).device)
@@ -56,7 +57,7 @@ class Run:
         self.corpus.held_out_windows(self.recipe.context, 1)  # refuse now if there are none
         self.tokenizer = CharacterTokenizer(self.corpus.characters)
         self.model = self.recipe.model(len(self.tokenizer)).to(self.device)
-        self.descent = Descent(self.model, self.recipe.rate, MUON_SHARE * self.recipe.rate)
+        self.optimiser = Optimiser(self.model, self.recipe.rate, MUON_SHARE * self.recipe.rate)
         self.losses: list[float] = []
         self.checks: dict[int, float] = {}
 
@@ -76,16 +77,16 @@ class Run:
             self.model, self.corpus.batch(recipe.batch, recipe.context, random).to(self.device)
         )
         if not loss.item() < 8 + 2 * math.log(len(self.tokenizer)):
-            raise ValueError(
+            raise UserError(
                 f"Training diverged at step {done + 1}: the loss reached {loss.item():.3g}, far "
                 f"worse than guessing. Start again with a rate below {recipe.rate:g}."
             )
-        self.descent.step(loss, hold_then_fall(done, recipe.steps))
+        self.optimiser.step(loss, constant_linear(done, recipe.steps))
         self.losses.append(loss.item())
         if (done + 1) * CHECKS // recipe.steps > done * CHECKS // recipe.steps:
             self.checks[done + 1] = self.held_out_loss(WINDOWS_IN_A_CHECK)
 
-    def held_out_loss(self, most: int = MOST_WINDOWS) -> float:
+    def held_out_loss(self, most: int = MAX_WINDOWS) -> float:
         """Nats per character on the text that training never reads."""
         return held_out_loss(self.model, self.corpus, self.recipe.context, most)
 
@@ -114,7 +115,7 @@ class Run:
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the model to a folder, with all that `resume` needs."""
         record = {"recipe": asdict(self.recipe), "text": self.corpus.digest, "checks": self.checks}
-        state = {"losses": torch.tensor(self.losses), **self.descent.state()}
+        state = {"losses": torch.tensor(self.losses), **self.optimiser.state()}
         description = {"characters": self.corpus.characters, "training": record}
         saved.write(self.model, Path(folder), description, state, overwrite)
 
@@ -130,19 +131,19 @@ class Run:
             recipe, digest = Recipe(**record["recipe"]), record["text"]
             checks, losses = {int(k): v for k, v in record["checks"].items()}, state.pop("losses")
         except (KeyError, TypeError, AttributeError):
-            raise ValueError(f"{folder} holds no training run to resume.") from None
+            raise UserError(f"{folder} holds no training run to resume.") from None
         if digest != corpus.digest:
-            raise ValueError(f"The model in {folder} was trained on a different text.")
+            raise UserError(f"The model in {folder} was trained on a different text.")
         for name, value in changes.items():
             if name != "steps" and value != getattr(recipe, name):
-                raise ValueError(
+                raise UserError(
                     f"The run in {folder} has {name} {getattr(recipe, name)}, which cannot become "
                     f"{value}."
                 )
         run = cls(corpus, replace(recipe, **changes), device)
         if run.recipe.steps < len(losses):
-            raise ValueError(f"The run in {folder} has already taken {len(losses)} steps.")
+            raise UserError(f"The run in {folder} has already taken {len(losses)} steps.")
         run.model.load_state_dict(weights)
-        run.descent.restore(state)
+        run.optimiser.restore(state)
         run.losses, run.checks = losses.tolist(), checks
         return run

@@ -3,7 +3,7 @@
 (() => {
   const { settings } = tfcourse;
   const here = document.currentScript.src;
-  const MOST_SECONDS = 30;
+  const MAX_SECONDS = 30;
   let worker = null;
   let abandon = null;
 
@@ -58,7 +58,7 @@
   tfcourse.python = {
     downloaded: false,
 
-    // Resolves to what tfcourse.page.run_cell returns, or to { error }.
+    // Resolves to what tfcourse.checker.live_cell.run_cell returns, or to { error }.
     async run(request, onProgress) {
       let timer;
       try {
@@ -66,8 +66,8 @@
         this.downloaded = true;
         onProgress(null);
         timer = setTimeout(
-          () => abandon(`Stopped after ${MOST_SECONDS} seconds. Does a loop never end?`),
-          MOST_SECONDS * 1000,
+          () => abandon(`Stopped after ${MAX_SECONDS} seconds. Does a loop never end?`),
+          MAX_SECONDS * 1000,
         );
         const crashed = () => "Python crashed, perhaps for lack of memory. It will start afresh.";
         const reply = await ask({ run: request }, () => {}, crashed);

@@ -32,7 +32,7 @@ async function load(addresses) {
   const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
   for (const archive of archives) pyodide.unpackArchive(await archive, "zip", { extractDir });
   runCell = pyodide.runPython(
-    "import importlib; importlib.invalidate_caches()\nfrom tfcourse.page import run_cell; run_cell",
+    "import importlib; importlib.invalidate_caches()\nfrom tfcourse.checker.live_cell import run_cell; run_cell",
   );
 }
 

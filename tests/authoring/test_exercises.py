@@ -1,0 +1,211 @@
+"""Every exercise against the keys that ship."""
+
+import inspect
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from answers import EXERCISES
+from paths import ROOT
+
+import tfcourse
+from tfcourse.authoring import load_exercises
+from tfcourse.authoring.counts import count
+from tfcourse.authoring.generated import KEYS, keep_answers, stale_files
+from tfcourse.authoring.keys import build_key, same_key
+from tfcourse.authoring.mutants import mutants
+from tfcourse.checker.judging import agree, judge
+from tfcourse.checker.key import Key, load_key
+from tfcourse.checker.running import run_answer
+from tfcourse.model.position import Alibi, Rotary, Sinusoidal
+
+every_exercise = pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
+FIXED_SIGNATURES = {
+    "attention": "(q, k, v, mask=None)",
+    "split_heads": "(x, heads)",
+    "sinusoidal": "(length, width, base=10000.0)",
+    "rope": "(x, positions, base=10000.0)",
+    "layer_norm": "(x, gain, bias, eps=1e-05)",
+    "gelu": "(x)",
+    "pre_norm_block": "(x, attend, mlp, norm1, norm2)",
+    "causal_mask": "(queries, keys)",
+    "gpt2_parameters": "(layers, width, vocab, context)",
+    "top_p": "(probs, p)",
+}
+
+
+def test_nothing_generated_is_stale():
+    assert not list(stale_files(ROOT)), "Run `make generate`. It keeps a copy of any answers."
+
+
+def test_answers_are_copied_before_a_chapter_is_rewritten(tmp_path):
+    shutil.copytree(ROOT / KEYS, tmp_path / KEYS)
+    worked, untouched = (tmp_path / f"{name}.ipynb" for name in ("tokens", "block"))
+    for path in (worked, untouched):
+        shutil.copy(ROOT / "chapters" / path.name, path)
+    worked.write_bytes(worked.read_bytes().replace(b"raise NotImplementedError", b"return 1", 1))
+    for number in (1, 2):
+        (copy,) = keep_answers(tmp_path, [worked, untouched])
+        assert (copy.name, copy.read_bytes()) == (f"tokens-{number}.ipynb", worked.read_bytes())
+
+
+def test_the_manuals_example_keeps_the_rules(tmp_path):
+    manual = (ROOT / "docs" / "exercises.md").read_text("utf-8")
+    (tmp_path / "double.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
+    example = load_exercises(tmp_path)["double"]
+    key, right = build_key(example), [example.solution_source, *example.other_sources]
+    sources = [*right, *mutants(example.solution_source).values()]
+    assert len(right) >= 3
+    assert [each for each in sources if judge(key, run_answer(example.compile(each), key))] == right
+
+
+def test_a_changed_key_counts_as_stale_and_rounding_does_not():
+    text = load_key("gelu").to_json()
+    for error, same in [(1e-7, True), (1e-3, False)]:
+        changed = Key.from_json(text)
+        changed.expected[0] += error
+        assert same_key(Key.from_json(text), changed) == same
+
+
+@pytest.mark.parametrize("name", FIXED_SIGNATURES)
+def test_fixed_signatures(name):
+    starter = EXERCISES[name].compile(load_key(name).starter)
+    assert str(inspect.signature(starter)) == FIXED_SIGNATURES[name]
+    assert load_key(name).library == "NumPy"
+
+
+@every_exercise
+def test_right_answers_pass(exercise):
+    assert len(exercise.other_sources) >= 2
+    for source in [exercise.solution_source, *exercise.other_sources]:
+        result = tfcourse.check(exercise.compile(source))
+        assert result.passed and result.mistake is None, result.message
+
+
+@every_exercise
+def test_right_answers_pass_on_fresh_cases(exercise):
+    for seed in (1, 2):
+        key = build_key(exercise, seed)
+        for source in exercise.other_sources:
+            assert judge(key, run_answer(exercise.compile(source), key))
+
+
+@every_exercise
+def test_each_mistake_fails_under_its_own_name(exercise):
+    seen = set()
+    for id, explanation, source in exercise.mistakes:
+        result = tfcourse.check(exercise.compile(source))
+        assert not result.passed
+        if id in seen:  # combined with a habit, which may hide it behind another mistake
+            assert result.mistake is not None
+            continue
+        seen.add(id)
+        assert result.mistake == id
+        assert explanation in result.message
+        assert "an array of shape" not in result.message, "add a small case that shows it"
+
+
+@every_exercise
+def test_each_mistake_lies_ten_times_outside_the_tolerance(exercise):
+    key = load_key(exercise.name)
+    lenient = replace(key, rtol=10 * key.rtol, atol=10 * key.atol)
+    for mistake in key.mistakes:
+        pairs = zip(mistake.outcomes, key.expected, strict=True)
+        assert not all(agree(lenient, outcome.value, right) for outcome, right in pairs), mistake.id
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@every_exercise
+def test_no_mutant_passes_unless_it_is_known_to_be_right(exercise):
+    made = mutants(exercise.solution_source)
+    passing = [line for line, source in made.items() if tfcourse.check(exercise.compile(source))]
+    assert len(made) > len(passing)
+    assert not [line for line in passing if not any(t in line for t in exercise.harmless_texts)]
+    assert all(any(text in line for line in passing) for text in exercise.harmless_texts)
+
+
+@pytest.mark.slow
+def test_the_course_has_as_many_exercises_as_it_promises():
+    counts = count(EXERCISES)
+    assert counts["exercises"] >= 40 and counts["in the page"] >= 25
+    assert counts["find the bug"] >= 6 and counts["named mistakes"] >= 120
+
+
+@every_exercise
+def test_an_answer_that_only_crashes_is_given_no_diagnosis(exercise):
+    result = tfcourse.check(lambda *inputs: 1 / 0, exercise=exercise.name)
+    assert (result.status, result.mistake) == ("wrong", None)
+
+
+@every_exercise
+def test_the_starter_is_not_attempted(exercise):
+    result = tfcourse.check(exercise.compile(exercise.starter_source))
+    assert result.status == "not attempted"
+    assert "not attempted yet" in result.message.lower()
+
+
+@every_exercise
+@pytest.mark.parametrize("body", ["pass", "return 0", "return {first}", "return {first} * 0"])
+def test_doing_nothing_fails(exercise, body):
+    starter = exercise.starter_source
+    if exercise.kind == "find the bug":
+        starter = starter[: starter.rindex('"""')] + '"""\n    raise NotImplementedError'
+    *earlier, last = starter.split("raise NotImplementedError")
+    first = re.findall(r"def \w+\((?:self, )?(\w+)", exercise.starter_source)[-1]
+    source = "pass".join(earlier) + body.format(first=first) + last
+    assert tfcourse.check(exercise.compile(source)).status == "wrong"
+
+
+def test_solutions_agree_with_pytorch():
+    functional, random = torch.nn.functional, np.random.default_rng(0)
+    q, k, v = random.normal(size=(3, 2, 5, 4))
+    gain, bias = random.normal(size=(2, 4))
+    ids = random.integers(4, size=5)
+    oracles = {
+        "softmax": ([q], lambda x: x.softmax(-1)),
+        "gelu": ([q], lambda x: functional.gelu(x, approximate="tanh")),
+        "attention": ([q, k, v, np.tri(5, dtype=bool)], functional.scaled_dot_product_attention),
+        "layer_norm": ([q, gain, bias], lambda x, *rest: functional.layer_norm(x, [4], *rest)),
+        "next_token_loss": ([q[0], ids], lambda z, i: functional.cross_entropy(z[:-1], i[1:])),
+    }
+    for name, (inputs, oracle) in oracles.items():
+        ours = EXERCISES[name].compile(EXERCISES[name].solution_source)(*inputs)
+        np.testing.assert_allclose(ours, oracle(*map(torch.tensor, inputs)), atol=1e-12)
+
+
+def test_adamw_agrees_with_pytorch():
+    step = EXERCISES["adamw_step"].compile(EXERCISES["adamw_step"].solution_source)
+    theirs = torch.tensor([1.0, -2.0], dtype=torch.double)
+    optimiser = torch.optim.AdamW([theirs], lr=0.1, betas=(0.9, 0.99), weight_decay=0.3)
+    weight, mean, square = theirs.numpy().copy(), 0, 0
+    for t, gradient in enumerate(np.random.default_rng(0).normal(size=(4, 2)), start=1):
+        weight, mean, square = step(weight, gradient, mean, square, t, 0.1, 0.3)
+        theirs.grad = torch.tensor(gradient)
+        optimiser.step()
+    np.testing.assert_allclose(weight, theirs)
+
+
+def test_solutions_agree_with_the_model():
+    def solution(name):
+        return EXERCISES[name].compile(EXERCISES[name].solution_source)
+
+    config, places = tfcourse.Config(vocab=9, width=6, heads=1, context=5), torch.arange(4)
+    x = torch.randn(1, 1, 4, 6).double()
+    turned = Rotary(config).rotation(places[None], x.dtype)(x)
+    np.testing.assert_allclose(solution("rope")(x.numpy(), places.numpy()), turned)
+    np.testing.assert_allclose(
+        solution("sinusoidal")(4, 6), Sinusoidal(config).add(x * 0, places)[0, 0]
+    )
+    assert solution("gpt2_parameters")(2, 6, 9, 5) == tfcourse.count_parameters(config).total
+    bias = Alibi(replace(config, heads=3)).bias(places[None, 2:], places[None], x.dtype)
+    np.testing.assert_allclose(solution("alibi_bias")(3, 2, 4), bias[0], rtol=1e-6)
+    llama = replace(config, heads=3, kv_heads=1, mlp_width=7, gated=True, norm="rms", bias=False)
+    built = sum(parameter.numel() for parameter in tfcourse.Block(llama).parameters())
+    assert solution("llama_block_parameters")(6, 3, 1, 7) == built
+    cache = tfcourse.Cache()
+    tfcourse.Transformer(llama)(places[None], cache=cache)
+    assert solution("cache_bytes")(2, 6, 3, 1, 4, 4) == cache.bytes

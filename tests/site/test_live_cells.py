@@ -1,0 +1,233 @@
+"""Editing and running cells in a real browser."""
+
+import json
+import re
+
+import pytest
+from answers import EXERCISES
+from browsing import write
+from live import answer, output
+from paths import NOTEBOOKS
+
+import tfcourse
+from tfcourse.checker.file_check import check_file
+from tfcourse.checker.live_cell import run_cell
+
+pytestmark = pytest.mark.slow
+GELU = EXERCISES["gelu"].solution_source
+RELU = "def gelu(x):\n    return x * (x > 0)  # déjà vu"
+
+
+def open_cell(page, address, chapter="welcome", id="try-welcome-rule"):
+    page.goto(f"{address}chapters/{chapter}.html")
+    page.wait_for_selector(f"#{id} .tf-editor")
+    return page.locator(f"#{id}")
+
+
+def gelu_cell(page, address):
+    return open_cell(page, address, "block", "answer-gelu")
+
+
+def code(cell):
+    return cell.locator(".tf-editor").text_content().rstrip()
+
+
+def press(cell, label):
+    cell.get_by_role("button", name=label, exact=True).click()
+
+
+def words_and_numbers(text):
+    number = r"-?\d+\.?\d*(?:e-?\d+)?"
+    return re.sub(number, "", text), [float(each) for each in re.findall(number, text)]
+
+
+def test_every_cell_and_solution_agrees_with_native_python(phone, address):
+    open_cell(phone, address)
+    requests = [
+        ["".join(cell["source"]), "", "{}"]
+        for path in NOTEBOOKS
+        for cell in json.loads(path.read_text("utf-8"))["cells"]
+        if "try-it" in cell["metadata"]
+    ]
+    assert len(requests) >= 13
+    for name, exercise in EXERCISES.items():
+        if exercise.library == "NumPy":
+            wrong = [mistake.source for mistake in exercise.mistakes]
+            sources = [exercise.solution_source, *exercise.other_sources, *wrong]
+            requests += [[source, name, "{}"] for source in sources]
+    code = "def feed_forward(x, a, b, c, d): return gelu(x @ a + b) @ c + d"
+    requests.append([code, "feed_forward", json.dumps({"gelu": GELU, "rope": "def rope(:"})])
+    for request in requests:
+        there = phone.evaluate("request => tfcourse.python.run(request, () => {})", request)
+        here = json.loads(run_cell(*request))
+        assert "error" not in there, (request, there)
+        assert [there.get(k) for k in ("status", "mistake")] == [
+            here.get(k) for k in ("status", "mistake")
+        ], request
+        if not request[1]:
+            (words, numbers), native = (
+                words_and_numbers(r["printed"] + r["html"]) for r in (there, here)
+            )
+            assert (words, numbers) == (native[0], pytest.approx(native[1], abs=0.11))
+
+
+def test_python_sleeps_until_the_first_run_and_then_stays_warm(phone, address):
+    fetched = []
+    phone.context.on("request", lambda request: fetched.append(request.url))
+    cell = open_cell(phone, address)
+    assert "124,439,808" in cell.locator(".cell_output").inner_text()
+    assert re.search(r"downloads Python, \d\d MB", cell.locator(".tf-run").inner_text())
+    assert not [url for url in fetched if re.search("pyodide|/python/", url)]
+    cell.locator(".tf-run").click()
+    cell.locator("progress").wait_for()
+    assert "124,439,808" in output(cell)
+    fetched.clear()
+    assert answer(cell, "6 * 7") == "42"
+    assert not fetched
+
+
+def test_nothing_breaks_the_next_run(phone, address):
+    cell = open_cell(phone, address)
+    for trouble, message in [
+        ("while True: print('x')", "Stopped after printing"),
+        ("import numpy\nnumpy.ones(250_000_000) + numpy.ones(250_000_000)", "more memory"),
+        ("x = bytearray(10**12)", "Error"),
+        ("exit()", "called exit()"),
+        ("input('name?')", "cannot ask questions"),
+        ("import torch", "open this chapter as a notebook"),
+        ("def f(): return f()\nf()", "RecursionError"),
+        ("import os\nos._exit(1)", "start afresh"),
+        ("x = (", "SyntaxError"),
+        ("print('<img src=x><b>bold</b>')", "<img src=x><b>bold</b>"),
+    ]:
+        assert message in answer(cell, trouble)
+        assert answer(cell, "1 + 1") == "2"
+    shown = answer(cell, "import numpy as np\ndef f():\n    np.stack([])\nf()")
+    assert re.findall(r"line \d.*", shown) == ["line 4: f()", "line 3, in f: np.stack([])"]
+    write(cell, "while True: pass")
+    cell.locator(".tf-run").click()
+    cell.get_by_text("Running…").wait_for()
+    press(cell, "Stop")
+    assert output(cell) == "Stopped."
+    assert answer(cell, "1 + 1") == "2"
+
+
+@pytest.mark.parametrize("file", ["pyodide.mjs", "pyodide.asm.wasm", "numpy-*.whl"])
+def test_a_failed_download_is_explained_and_can_be_retried(browser, address, file):
+    with browser.new_context() as context:
+        context.route(f"**/{file}", lambda route: route.abort(), times=1)
+        cell = open_cell(context.new_page(), address)
+        assert "could not be downloaded" in answer(cell)
+        assert "124,439,808" in answer(cell)
+
+
+def test_the_editor_by_keyboard_and_by_a_phones_buttons(phone, address):
+    cell, keys = open_cell(phone, address), phone.keyboard
+    write(cell, "if True:")
+    keys.press("Enter")
+    keys.type("print(")
+    for typed in "“a”)":
+        keys.insert_text(typed)
+    assert code(cell) == 'if True:\n    print("a")'
+    assert cell.locator(".token.keyword").first.inner_text() == "if"
+    keys.press("Shift+Enter")
+    assert output(cell) == "a"
+    cell.get_by_role("button", name="Unindent").tap()
+    assert code(cell) == 'if True:\nprint("a")'
+    keys.press("Home")
+    cell.get_by_role("button", name="Indent", exact=True).tap()
+    assert code(cell) == 'if True:\n    print("a")'
+    keys.press("ControlOrMeta+z")
+    assert code(cell) == 'if True:\nprint("a")'
+    keys.press("Escape")
+    assert phone.evaluate("document.activeElement.className") == "tf-run"
+
+
+def test_an_exercise_from_first_attempt_to_another_browser(phone, browser, address, tmp_path):
+    write(open_cell(phone, address), "print('mine')\n\nraise SystemExit")
+    cell = gelu_cell(phone, address)
+    native = tfcourse.check(EXERCISES["gelu"].compile(RELU))
+    assert native.summary.split("\n")[0] in answer(cell, RELU)
+    assert "Correct" in answer(cell, GELU)
+    press(cell, "Reset")
+    assert "NotImplementedError" in code(cell)
+    press(cell, "Undo reset")
+
+    cell = gelu_cell(phone, address)
+    assert (code(cell), output(cell)) == (GELU, "✓ You have solved this.")
+    assert phone.locator(".tf-reminder").is_visible()
+    phone.goto(f"{address}reference/progress.html")
+    assert "solved 1 of" in phone.inner_text("#tf-progress")
+    with phone.expect_download() as download:
+        phone.get_by_role("button", name="Download your answers").click()
+    file = tmp_path / download.value.suggested_filename
+    download.value.save_as(file)
+    assert [(each.exercise, each.passed) for each in check_file(file)] == [("gelu", True)]
+    gelu_cell(phone, address)
+    assert not phone.locator(".tf-reminder").count()
+
+    def load(page, data):
+        page.goto(f"{address}reference/progress.html")
+        page.set_input_files("#tf-progress input", {"name": "a", "mimeType": "", "buffer": data})
+        return page.locator("#tf-progress [role=status]:not(:empty)").inner_text()
+
+    text = file.read_text("utf-8")
+    for encoding in ["utf-8", "utf-8-sig", "utf-16"]:
+        with browser.new_context() as other:
+            page = other.new_page()
+            assert "loaded: 2." in load(page, text.replace("\n", "\r\n").encode(encoding))
+            assert code(open_cell(page, address)) == "print('mine')\n\nraise SystemExit"
+            assert code(gelu_cell(page, address)) == GELU
+    write(gelu_cell(phone, address), RELU)
+    assert "loaded: 0." in load(phone, text.encode())
+    assert "later edition" in load(phone, text.replace("format 1", "format 2").encode())
+    assert "not an answer file" in load(phone, b"\x89PNG\xff")
+    assert code(gelu_cell(phone, address)) == RELU
+
+
+def test_format_1_in_storage_opens_and_a_later_format_is_left_alone(phone, address):
+    gelu_cell(phone, address)
+    for version, restored in [(1, True), (2, False)]:
+        entry = json.dumps({"format": version, "code": RELU, "edited": 1, "status": "wrong"})
+        phone.evaluate("entry => localStorage.setItem('tfcourse:answer-gelu', entry)", entry)
+        cell = gelu_cell(phone, address)
+        assert (code(cell) == RELU) == restored
+    write(cell, GELU)
+    assert phone.evaluate("localStorage.getItem('tfcourse:answer-gelu')") == entry
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Storage.prototype.setItem = () => { throw new DOMException('', 'QuotaExceededError') }",
+        "Object.defineProperty(window, 'localStorage', {get() { throw new DOMException('') }})",
+    ],
+)
+def test_full_or_blocked_storage_is_reported_and_cells_still_run(browser, address, refusal):
+    with browser.new_context() as context:
+        context.add_init_script(refusal)
+        cell = gelu_cell(context.new_page(), address)
+        assert "Correct" in answer(cell, GELU)
+        assert "blocked or full" in cell.inner_text()
+        with cell.page.expect_download() as download:
+            press(cell, "Download your answers")
+        assert GELU in download.value.path().read_text("utf-8")
+
+
+def test_a_pytorch_exercise_points_to_the_notebook(phone, address):
+    gelu_cell(phone, address)
+    assert phone.locator("#answer-Block a").last.get_attribute("href").endswith("/setup.html")
+
+
+def test_from_a_file_run_says_how_to_serve(browser, site):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto((site / "chapters" / "welcome.html").as_uri())
+        assert "python -m http.server" in answer(page.locator(".tf-live"))
+
+
+def test_without_javascript_the_built_output_shows(browser, address):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(f"{address}chapters/welcome.html")
+        assert "124,439,808" in page.inner_text(".tf-live")

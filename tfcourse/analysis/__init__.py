@@ -1,0 +1,4 @@
+"""Looking at a model from outside: tracing, ablation and counts.
+
+This file imports nothing, so that counting a config works without PyTorch.
+"""

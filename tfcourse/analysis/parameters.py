@@ -1,0 +1,79 @@
+"""The parameter count, worked out from a config without building the model."""
+
+from dataclasses import dataclass
+
+from tfcourse.model.config import Config
+
+
+@dataclass(frozen=True, repr=False)
+class Ledger:
+    """An itemised parameter count. A tied matrix counts once.
+
+    Attributes:
+        items: Parameters by kind. Kinds that the model lacks are left out, and a segment table
+            counts among the positions. "tokens" is the front end, whatever it reads.
+        rule: The estimate 12 * layers * width², summed over the model's stacks.
+    """
+
+    items: dict[str, int]
+    rule: int
+
+    @property
+    def total(self) -> int:
+        """The exact number of parameters."""
+        return sum(self.items.values())
+
+    def __repr__(self) -> str:
+        rows = [*self.items.items(), ("total", self.total), ("rule 12Ld^2", self.rule)]
+        digits = max(len(f"{count:,}") for _, count in rows)
+        lines = [f"{name:<16}{count:>{digits},}{count / self.total:>8.1%}" for name, count in rows]
+        lines.insert(-2, "-" * len(lines[0]))
+        return "\n".join(lines)
+
+
+def count_parameters(config: Config) -> Ledger:
+    """Count a model's parameters by kind, allocating no weights."""
+    stacks = config.stacks.values()
+    counts = [_count_stack(stack) for stack in stacks]
+    items = {kind: sum(count[kind] for count in counts) for kind in counts[0]}
+    table = config.vocab * config.width
+    if config.share_tokens:
+        items["tokens"] = table
+    items["output"] = 0 if config.tie_output or config.output == "none" else table
+    if config.output == "classes":
+        items["output"] += config.vocab
+    if config.output == "mlp":
+        items["output"] += (config.width + 1) * config.width + _norm(config) + config.vocab
+    rule = sum(12 * stack.layers * stack.width**2 for stack in stacks)
+    return Ledger({kind: count for kind, count in items.items() if count}, rule)
+
+
+def _count_stack(config: Config) -> dict[str, int]:
+    layers, width = config.layers, config.width
+    inner, shared = config.heads * config.head_dim, config.groups * config.head_dim
+    crosses = layers if config.family == "encoder-decoder" else 0
+    norms = 2 * layers + crosses + (config.norm_placement == "pre") + config.input_norm
+
+    def biases(**sizes: int) -> int:
+        return sum(size for layer, size in sizes.items() if config.has_bias(layer))
+
+    in_attention = biases(query=inner, key=shared, value=shared, output=width)
+    in_mlp = biases(up=config.hidden, gate=config.gated * config.hidden, down=width)
+    fronts = {  # in rows of the model's width
+        "patches": config.channels * config.patch**2 + 2,
+        "frames": 3 * config.channels + 3 * width + 2,
+    }
+    tables = {"learned": config.context * width, "relative": config.buckets * config.heads}
+    return {
+        "tokens": fronts.get(config.front, config.vocab) * width,
+        "positions": tables.get(config.position, 0) + config.segments * width,
+        "attention": layers * 2 * width * (inner + shared),
+        "cross-attention": crosses * 2 * width * (inner + shared),
+        "mlp": layers * (2 + config.gated) * width * config.hidden,
+        "biases": (layers + crosses) * in_attention + layers * in_mlp,
+        "norms": norms * _norm(config),
+    }
+
+
+def _norm(config: Config) -> int:
+    return config.width * {"none": 0, "rms": 1, "layer": 1 + config.bias}[config.norm]

@@ -1,0 +1,86 @@
+"""The chapters that ship with the package: copying them out, and finding an exercise in them."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.package import PACKAGE
+
+
+def chapters_folder() -> Path:
+    """Where the chapters are: inside an installed package, or beside it in a checkout."""
+    return PACKAGE / "chapters" if (PACKAGE / "chapters").is_dir() else PACKAGE.parent / "chapters"
+
+
+def pages() -> list[Path]:
+    """Every notebook and page among the chapters."""
+    return sorted(page for page in chapters_folder().iterdir() if page.suffix in (".ipynb", ".md"))
+
+
+def contents_file() -> Path:
+    """The file that puts the chapters in order."""
+    return chapters_folder().with_name("_toc.yml")
+
+
+@dataclass(frozen=True)
+class Section:
+    """Where the book poses an exercise. For one that it does not pose, every field is empty."""
+
+    order: float = float("inf")
+    chapter: str = ""
+    title: str = ""
+    section: str = ""
+
+    @property
+    def label(self) -> str:
+        """The chapter and section, in words."""
+        return f"{self.title}, “{self.section}”"
+
+    def address(self, book: str) -> str:
+        """The section on the website at `book`, or else the notebook on this machine."""
+        if not book:
+            return (chapters_folder() / f"{self.chapter}.ipynb").resolve().as_uri()
+        anchor = re.sub(r"[^a-z0-9]+", "-", self.section.lower()).strip("-")
+        return f"{book.rstrip('/')}/chapters/{self.chapter}.html#{anchor}"
+
+
+def section_of(exercise: str) -> Section:
+    """The section that teaches an exercise."""
+    return _sections().get(exercise, Section())
+
+
+@cache
+def _sections() -> dict[str, Section]:
+    sections: dict[str, Section] = {}
+    for chapter in re.findall(r"chapters/(\w+)", contents_file().read_text(encoding="utf-8")):
+        path, headings = chapters_folder() / f"{chapter}.ipynb", list[str]()
+        for cell in json.loads(path.read_bytes())["cells"] if path.exists() else []:
+            if name := cell["metadata"].get("tfcourse", {}).get("exercise"):
+                sections.setdefault(
+                    name, Section(len(sections), chapter, headings[0], headings[-1])
+                )
+            elif cell["cell_type"] == "markdown":
+                headings += re.findall(r"^#+ (.*)", "".join(cell["source"]), re.M)
+    return sections
+
+
+def copy_chapters(folder: Path) -> tuple[list[str], list[str]]:
+    """Copy each page that `folder` lacks. Returns the names copied, and the names left alone."""
+    copied, kept = [], []
+    if folder.is_file():
+        raise UserError(f"{folder} is a file: name a folder for the notebooks.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for page in pages():
+            try:
+                with (folder / page.name).open("xb") as copy:
+                    copy.write(page.read_bytes())
+                copied.append(page.name)
+            except FileExistsError:
+                kept.append(page.name)
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error.strerror}.") from None
+    return copied, kept

@@ -1,0 +1,148 @@
+"""Read the code in a saved notebook or script, however it was saved."""
+
+import ast
+import io
+import json
+import linecache
+import re
+import tokenize
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import guess_encoding
+
+_PYTHON_CELL_MAGIC = re.compile(r"\A(\s*)%%(?:time|timeit|capture|prun)\b.*")
+_STATEMENT_START = re.compile(r"^(?=(?:def|class|import|from)\s|@|\w[\w, ]*=|tfcourse\.)", re.M)
+SECTION = "# %% tfcourse "
+"""Begins each cell of the website's answer file."""
+_DEFINED_NAME = re.compile(r"^\s*(?:def|class)\s+(\w+)|^(\w+)\s*=", re.M)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One top-level statement, or a stretch of code that does not parse, with its cell's lines."""
+
+    file: str
+    node: ast.stmt | None = None
+    error: SyntaxError | None = None
+    broken_name: str = ""
+    lines: list[str] = field(default_factory=list)
+
+
+def decode(data: bytes) -> str:
+    """A file's text, in the encoding that it declares or seems to have."""
+    encoding = guess_encoding(data)
+    if encoding == "cp1252":
+        with suppress(SyntaxError):
+            declared = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+            encoding = encoding if declared == "utf-8" else declared
+    return data.decode(encoding, errors="replace").lstrip("\ufeff")
+
+
+def read_cells(path: Path) -> list[str]:
+    """The code cells of a file."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder: name a notebook or a .py file in it.")
+    try:
+        return split_cells(path.read_bytes(), str(path))
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def split_cells(data: bytes, name: str) -> list[str]:
+    """The cells of a notebook or an answer file, or a script as one. The content decides which."""
+    text = decode(data).rstrip("\x1a\0")
+    if not text.strip():
+        raise UserError(f"{name} is empty: save your work first.")
+    if "\0" in text:
+        raise UserError(f"{name} is a binary file, not a notebook or a Python script.")
+    is_notebook = name.lower().endswith(".ipynb") or text.lstrip().startswith("{")
+    cells = [
+        re.sub(r"\r+\n?", "\n", cell)
+        for cell in (_notebook_cells(name, text) if is_notebook else [text])
+    ]
+    return cells if is_notebook else re.split(rf"^(?={SECTION})", cells[0], flags=re.M)
+
+
+def _notebook_cells(path: object, text: str) -> list[str]:
+    try:
+        cells = json.loads(text, strict=False)["cells"]
+        for number, cell in enumerate(cells, start=1):
+            if (kind := cell["cell_type"]) not in ("code", "markdown", "raw"):
+                raise UserError(f"Cell {number} of {path} has the unknown type {kind!r}.")
+        return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    except json.JSONDecodeError as error:
+        raise UserError(
+            f"{path} is not a whole notebook (its JSON breaks at line {error.lineno}): "
+            "save or download it again."
+        ) from None
+    except (KeyError, TypeError, RecursionError):
+        raise UserError(f"{path} is JSON, but not a Jupyter notebook.") from None
+
+
+def read_statements(path: Path) -> list[Statement]:
+    """Every top-level statement in a file."""
+    return quotable(parse_cells(read_cells(path), str(path.resolve())))
+
+
+def quotable(statements: list[Statement]) -> list[Statement]:
+    """The same statements, whose lines a traceback can now quote."""
+    linecache.cache.update({each.file: (0, None, each.lines, each.file) for each in statements})
+    return statements
+
+
+def parse_cells(cells: list[str], name: str) -> list[Statement]:
+    """Every top-level statement in some cells. A syntax error costs only the statement it is in."""
+    statements = []
+    for number, cell in enumerate(cells, start=1):
+        lines = [f"{line}\n" for line in cell.split("\n")]
+        parsed = _parse_cell(_PYTHON_CELL_MAGIC.sub(r"\1", cell), f"{name} [{number}]")
+        statements += [replace(statement, lines=lines) for statement in parsed]
+    return statements
+
+
+def _parse_cell(cell: str, file: str) -> list[Statement]:
+    try:
+        return _parse(cell, file)
+    except SyntaxError:
+        if cell.lstrip().startswith("%%"):  # another language, or text for a file
+            return []
+    starts = sorted({0, *(found.start() for found in _STATEMENT_START.finditer(cell))})
+    statements, pending = [], ""
+    for start, end in zip(starts, [*starts[1:], len(cell)], strict=True):
+        piece = pending + cell[start:end]
+        if pending := piece if cell[start : start + 1] == "@" else "":
+            continue  # a decorator belongs with what follows
+        try:
+            statements += _parse(piece, file, lines_before=cell.count("\n", 0, end - len(piece)))
+        except SyntaxError as error:
+            named = _DEFINED_NAME.search(piece)
+            name = named[1] or named[2] if named else ""
+            statements.append(Statement(file, error=error, broken_name=name))
+    return statements
+
+
+def _parse(code: str, file: str, lines_before: int = 0) -> list[Statement]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                tree = ast.parse("\n" * lines_before + code, file)
+            except SyntaxError:
+                blank = len(code) - len(code.lstrip("\n"))
+                code = _from_jupyter(code)
+                tree = ast.parse("\n" * (lines_before + blank) + code, file)
+    except (RecursionError, MemoryError, ValueError, RuntimeError):
+        raise SyntaxError("this code is too tangled, or has bytes that are not text") from None
+    return [Statement(file, node) for node in tree.body]
+
+
+def _from_jupyter(code: str) -> str:
+    """Jupyter accepts more than Python does: magics, shell lines, an indented cell."""
+    try:
+        from IPython.core.inputtransformer2 import TransformerManager
+    except ImportError:  # in the page, where none of those run either
+        return code
+    return TransformerManager().transform_cell(code)

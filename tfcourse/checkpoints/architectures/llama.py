@@ -1,0 +1,83 @@
+"""LLaMA: a pre-norm decoder with RMSNorm, a gated MLP, RoPE, and shared keys and values."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tfcourse.checkpoints.architecture import Architecture, Settings, in_blocks
+from tfcourse.model.config import Config
+
+
+def _config(settings: Settings) -> Config:
+    settings.only("rope_interleaved", False)
+    vocab = settings.get("vocab_size", 32000)
+    in_attention, in_mlp = settings.get("attention_bias", False), settings.get("mlp_bias", False)
+    unbiased = ("gate", "up", "down") if in_attention else ("query", "key", "value", "output")
+    config = Config(
+        vocab=vocab,
+        width=settings.get("hidden_size", 4096),
+        layers=settings.get("num_hidden_layers", 32),
+        heads=settings.get("num_attention_heads", 32),
+        position="rope",
+        context=settings.get("max_position_embeddings", 2048),
+        rope_pairs="halves",
+        head_width=settings.get("head_dim"),
+        kv_heads=settings.get("num_key_value_heads"),
+        mlp_width=settings.get("intermediate_size", 11008),
+        activation=settings.activation("hidden_act", "silu"),
+        gated=True,
+        norm="rms",
+        norm_eps=settings.get("rms_norm_eps", 1e-6),
+        bias=in_attention or in_mlp,
+        unbiased=unbiased if in_attention != in_mlp else (),
+        tie_output=settings.get("tie_word_embeddings", False),
+        end_token=settings.end_token(vocab, 2),
+    )
+    return _with_rope(config, settings)
+
+
+def _with_rope(config: Config, settings: Settings) -> Config:
+    """Older files spread these settings over two places, and newer ones keep them together."""
+    group = "rope_scaling" if settings.get("rope_scaling", {}) else "rope_parameters"
+    inner = settings.get(group, {})
+    kind = inner.get("rope_type", inner.get("type", "default"))
+    rope = Settings({**settings.values, **inner, f"{group}.rope_type": kind}, settings.counting)
+    rope.only(f"{group}.rope_type", "default", "linear", "llama3")
+    rope.only("partial_rotary_factor", 1)
+    base = rope.get("rope_theta", 10000.0)
+    config = replace(config, position_base=base)
+    if kind not in ("linear", "llama3"):
+        return config
+    # To reach further, the pairs turn more slowly: all of them, or only those that were slow.
+    speeds = 1 / base ** (np.arange(0, config.head_dim, 2) / config.head_dim)
+    unchanged = 0.0 * speeds
+    if kind == "llama3":
+        turns = rope.get("original_max_position_embeddings", config.context) * speeds / (2 * np.pi)
+        ramp = rope.get("low_freq_factor", 1.0), rope.get("high_freq_factor", 4.0)
+        unchanged = np.interp(turns, ramp, (0, 1))
+    speeds *= unchanged + (1 - unchanged) / rope.get("factor", 1.0)
+    return replace(config, rope_speeds=tuple(speeds.tolist()))
+
+
+BLOCK = {
+    "attention_residual.norm": "input_layernorm",
+    "attention.query": "self_attn.q_proj",
+    "attention.key": "self_attn.k_proj",
+    "attention.value": "self_attn.v_proj",
+    "attention.output": "self_attn.o_proj",
+    "mlp_residual.norm": "post_attention_layernorm",
+    "mlp.gate": "mlp.gate_proj",
+    "mlp.up": "mlp.up_proj",
+    "mlp.down": "mlp.down_proj",
+}
+LLAMA = Architecture(
+    _config,
+    names={
+        "decoder.tokens": "embed_tokens",
+        **in_blocks("decoder", "layers", BLOCK),
+        "decoder.final_norm": "norm",
+        "head": "lm_head",
+    },
+    renames={r"^model\.": ""},
+    ignored=r".*rotary_emb\.inv_freq",
+)

@@ -1,0 +1,1 @@
+"""Running a trained decoder: the KV cache, sampling, generation and the fast step."""

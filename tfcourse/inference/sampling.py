@@ -1,0 +1,72 @@
+"""From logits to a token: take the likeliest, or reshape the probabilities and draw."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tfcourse.utils.errors import UserError
+from tfcourse.validation.settings import check_count
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How to choose a token. The three settings act in this order.
+
+    Attributes:
+        temperature: Divides the logits. 0 always takes the likeliest token.
+        top_k: Keeps only this many of the likeliest tokens, and any that tie with the last.
+        top_p: Keeps only the fewest likeliest tokens whose probabilities add up to this much.
+    """
+
+    temperature: float = 0.0
+    top_k: int | None = None
+    top_p: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.temperature < float("inf"):
+            raise UserError(f"temperature must be 0 or more, not {self.temperature}.")
+        if self.top_k is not None:
+            check_count("top_k", self.top_k, 1)
+        if self.top_p is not None and not 0 < self.top_p <= 1:
+            raise UserError(f"top_p must be above 0 and at most 1, not {self.top_p}.")
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """The distribution that is drawn from, at a temperature above 0: (..., vocab)."""
+        # With the largest logit at 0, a tiny temperature cannot overflow.
+        below = logits.double() - logits.amax(dim=-1, keepdim=True)
+        scores = below / self.temperature
+        if self.top_k is not None and self.top_k < scores.shape[-1]:
+            scores = scores.masked_fill(below < below.topk(self.top_k).values[..., -1:], -torch.inf)
+        if self.top_p is not None and self.top_p < 1:
+            ranked, order = scores.softmax(dim=-1).sort(descending=True, stable=True)
+            surplus = ranked.cumsum(dim=-1) - ranked >= self.top_p
+            scores = scores.masked_fill(surplus.scatter(-1, order, surplus), -torch.inf)
+        return scores.softmax(dim=-1)
+
+    def choose(self, logits: Tensor, dice: list[np.random.Generator]) -> Tensor:
+        """One token for each row of (batch, vocab) logits."""
+        if self.temperature == 0:
+            return logits.argmax(dim=-1)
+        # A race: each token waits a random time, shorter if it is likelier. Unlike a search of
+        # running totals, this gives the same winner when rounding moves the probabilities.
+        waits = np.stack([die.standard_exponential(logits.shape[-1]) for die in dice])
+        speeds = self.probabilities(logits.cpu()) / torch.from_numpy(waits)
+        return speeds.argmax(dim=-1).to(logits.device)
+
+
+def rngs_for(prompts: list[Tensor], seed: int | None) -> list[np.random.Generator]:
+    """A random stream for each prompt, which does not depend on the other prompts.
+
+    Copies of one prompt get different streams, so that a batch can hold several samples of it.
+    """
+    seed = int(torch.randint(2**62, ())) if seed is None else seed
+    dice, copies = [], Counter[int]()
+    for prompt in prompts:
+        digest = int.from_bytes(hashlib.sha256(prompt.cpu().double().numpy().tobytes()).digest())
+        dice.append(np.random.default_rng([seed, digest, copies[digest]]))
+        copies[digest] += 1
+    return dice

@@ -1,0 +1,20 @@
+"""Where a model runs."""
+
+import torch
+
+from tfcourse.utils.errors import UserError
+
+
+def find_device(name: str | torch.device) -> torch.device:
+    """The device called "cpu", "cuda", "cuda:1" or "mps". "auto" takes the best that there is."""
+    present = ["cpu"]
+    if torch.backends.mps.is_available():
+        present.append("mps")
+    if torch.cuda.is_available():
+        present += [*(f"cuda:{number}" for number in range(torch.cuda.device_count())), "cuda"]
+    chosen = present[-1] if name == "auto" else str(name).lower()
+    if chosen not in present:
+        raise UserError(
+            f"PyTorch finds no device {str(name)!r} on this machine: it has {', '.join(present)}."
+        )
+    return torch.device(chosen)

@@ -1,0 +1,16 @@
+"""This package's own files, for whatever copies them or needs to know when they change."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def package_files(without: Collection[str], package: Path = PACKAGE) -> dict[str, bytes]:
+    """Its code and data, under names such as "tfcourse/cli.py", less the folders named."""
+    return {
+        path.relative_to(package.parent).as_posix(): path.read_bytes()
+        for path in sorted(package.rglob("*"))
+        if path.suffix in (".py", ".json", ".js", ".wav")
+        and path.relative_to(package).parts[0] not in without
+    }

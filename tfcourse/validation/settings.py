@@ -1,0 +1,116 @@
+"""Checks on a config, so that an impossible design is refused before anything is built."""
+
+from dataclasses import fields
+from math import isqrt
+from numbers import Integral, Real
+from typing import Any, Literal, get_args, get_origin
+
+from tfcourse.utils.errors import UserError
+
+LINEAR_LAYERS = ("query", "key", "value", "output", "gate", "up", "down")
+
+
+def check_config(config: Any) -> None:
+    """Refuse a `Config` by the first setting at fault. It calls this, so it is not imported."""
+    for field in fields(config):
+        _check_field(field.name, field.type, getattr(config, field.name))
+    for name in ("start_token", "end_token", "mask_token"):
+        for token in as_tuple(getattr(config, name)):
+            check_token(name, token, config.vocab)
+    if not isinstance(config.unbiased, tuple) or not set(config.unbiased) <= set(LINEAR_LAYERS):
+        raise UserError(
+            f"unbiased must be a tuple of names from {LINEAR_LAYERS}, not {config.unbiased!r}."
+        )
+    _check_front(config)
+    _check_heads(config)
+    _check_position(config)
+    _check_encoder(config)
+
+
+def as_tuple(tokens: Any) -> tuple[Any, ...]:
+    """No token, one or several, as a tuple."""
+    if tokens is None:
+        return ()
+    return tuple(tokens) if isinstance(tokens, tuple | list) else (tokens,)
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    """Refuse anything but a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise UserError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_token(name: str, token: Any, vocab: int) -> None:
+    """Refuse anything but an id in the vocabulary."""
+    check_count(name, token, 0)
+    if token >= vocab:
+        raise UserError(f"{name} {token} is outside a vocabulary of {vocab}.")
+
+
+def _check_field(name: str, kind: Any, value: Any) -> None:
+    if get_origin(kind) is Literal and value not in get_args(kind):
+        choices = ", ".join(map(repr, get_args(kind)))
+        raise UserError(f"{name} must be one of {choices}, not {value!r}.")
+    if kind is bool and not isinstance(value, bool):
+        raise UserError(f"{name} must be True or False, not {value!r}.")
+    if kind is int or (kind == int | None and value is not None):
+        check_count(name, value, 0 if name in ("layers", "segments") or "token" in name else 1)
+    if kind is float and not isinstance(value, Real):
+        raise UserError(f"{name} must be a number, not {value!r}.")
+    if name == "dropout" and not 0 <= value < 1:
+        raise UserError(f"dropout must be at least 0 and below 1, not {value}.")
+    if kind is float and name != "dropout" and not value > 0:
+        raise UserError(f"{name} must be above 0, not {value}.")
+
+
+def _check_front(config: Any) -> None:
+    if config.front == "blanks" and config.mask_token is None:
+        raise UserError("front='blanks' needs a mask_token.")
+    if config.front != "tokens" and config.family != "encoder":
+        raise UserError(f"front={config.front!r} is for encoders: a decoder reads what it writes.")
+    if config.front in ("patches", "frames") and config.tie_output and config.output != "none":
+        raise UserError(f"front={config.front!r} has no token table, so set tie_output=False.")
+    if config.front == "patches" and isqrt(config.context - 1) ** 2 + 1 != max(config.context, 2):
+        raise UserError("With patches, context must be a square number of them, plus one.")
+
+
+def _check_heads(config: Any) -> None:
+    if config.head_width is None and config.width % config.heads:
+        raise UserError(
+            f"A width of {config.width} cannot be split evenly among {config.heads} heads."
+        )
+    if config.heads % config.groups:
+        raise UserError(
+            f"{config.heads} heads cannot be shared evenly among kv_heads={config.kv_heads}."
+        )
+
+
+def _check_position(config: Any) -> None:
+    if config.position == "sinusoidal" and config.width % 2:
+        raise UserError(f"Sinusoids come in pairs, so width must be even, not {config.width}.")
+    if config.position == "rope" and config.head_dim % 2:
+        raise UserError(
+            f"RoPE turns pairs, so each head's width must be even, not {config.head_dim}."
+        )
+    if config.rope_speeds is not None and len(config.rope_speeds) != config.head_dim // 2:
+        raise UserError(f"rope_speeds needs {config.head_dim // 2} numbers, one for each pair.")
+    if config.position == "relative" and not 2 <= config.buckets // 2 < config.bucket_reach:
+        raise UserError("buckets must be at least 4, and bucket_reach more than half as many.")
+
+
+def _check_encoder(config: Any) -> None:
+    encoder = config.encoder
+    if config.family != "encoder-decoder" and (encoder or config.share_tokens):
+        raise UserError("encoder and share_tokens need family='encoder-decoder'.")
+    if encoder is None:
+        return
+    if not isinstance(encoder, type(config)) or encoder.family != "encoder":
+        raise UserError("encoder must be a Config with family='encoder'.")
+    if encoder.width != config.width:
+        raise UserError(
+            f"The encoder's width, {encoder.width}, must equal the decoder's, {config.width}."
+        )
+    if config.share_tokens and (encoder.vocab, encoder.front) != (config.vocab, config.front):
+        raise UserError(
+            "share_tokens needs the same vocab and front in the encoder and the decoder."
+        )
