@@ -16,6 +16,7 @@ from tfcourse import figures, media, training
 from tfcourse.authoring import Exercise
 from tfcourse.checkpoints.tokenizer import Tokenizer
 from tfcourse.cli import app
+from tfcourse.compat.table import KEYWORDS
 
 RECORD = Path(__file__).with_name("released") / "interface.json"
 
@@ -30,7 +31,18 @@ def arguments(function):
         where = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f"{place}:"
         facts.append(where + each.name + default)
         required += each.default is each.empty and not starred
-    return [*facts, f"{required} required"]
+    return [*facts, *old_arguments(function, facts), f"{required} required"]
+
+
+def old_arguments(function, facts):
+    """A renamed argument has the facts of its successor. tests/compat makes the old calls."""
+    renamed = KEYWORDS.get(f"{function.__module__}:{function.__qualname__}", {})
+    places = {fact.partition(":")[2].partition("=")[0]: fact for fact in facts if ":" in fact}
+    unused = [old for old, new in renamed.items() if new is None]
+    return [places[new].replace(new, old, 1) for old, new in renamed.items() if new] + [
+        f"{len(places) + number}:{old}={'...' if number else None}"
+        for number, old in enumerate(unused)
+    ]
 
 
 def facts_of(thing):

@@ -19,9 +19,9 @@ def scramble(module, seed=0):
     return module
 
 
-def tiny(seed=0, **settings):
+def tiny(seed=0, parts=None, **settings):
     config = Config(**{"vocab": VOCAB, "width": 12, "heads": 3, "layers": 2, **settings})
-    return scramble(Transformer(config), seed)
+    return scramble(Transformer(config, **parts or {}), seed)
 
 
 def tokens(*shape):

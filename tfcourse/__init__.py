@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tfcourse.compat.importing import keep_old_names, old_name
+
 if TYPE_CHECKING:
+    from tfcourse.analysis.ablation import switch_off
     from tfcourse.analysis.parameters import count_parameters
-    from tfcourse.analysis.tracing import switch_off, trace
+    from tfcourse.analysis.tracing import trace
     from tfcourse.checker.checking import check, hint
     from tfcourse.checker.importing import load_answers
     from tfcourse.checker.key import use_keys
@@ -16,16 +19,23 @@ if TYPE_CHECKING:
     from tfcourse.figures.source import show_source
     from tfcourse.inference.cache import Cache
     from tfcourse.inference.generation import generate, stream
+    from tfcourse.model.attention import Attention
     from tfcourse.model.block import Block
     from tfcourse.model.config import Config
+    from tfcourse.model.mlp import MLP, GatedMLP
     from tfcourse.model.presets import preset
     from tfcourse.model.transformer import Transformer
+    from tfcourse.utils.errors import UserError
 
 __all__ = [
+    "MLP",
+    "Attention",
     "Block",
     "Cache",
     "Config",
+    "GatedMLP",
     "Transformer",
+    "UserError",
     "check",
     "count_parameters",
     "generate",
@@ -45,10 +55,14 @@ __all__ = [
 
 # Each name loads on first use, so that checking a NumPy answer never waits for PyTorch.
 _MODULES = {
+    "Attention": "model.attention",
     "Block": "model.block",
     "Cache": "inference.cache",
     "Config": "model.config",
+    "GatedMLP": "model.mlp",
+    "MLP": "model.mlp",
     "Transformer": "model.transformer",
+    "UserError": "utils.errors",
     "check": "checker.checking",
     "count_parameters": "analysis.parameters",
     "generate": "inference.generation",
@@ -61,15 +75,17 @@ _MODULES = {
     "save": "checkpoints.saved",
     "show_source": "figures.source",
     "stream": "inference.generation",
-    "switch_off": "analysis.tracing",
+    "switch_off": "analysis.ablation",
     "trace": "analysis.tracing",
     "use_keys": "checker.key",
 }
 
+keep_old_names()
+
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
-        raise AttributeError(f"module 'tfcourse' has no attribute {name!r}")
+        return old_name(__name__, name)
     return getattr(import_module(f"tfcourse.{_MODULES[name]}"), name)
 
 

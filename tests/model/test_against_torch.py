@@ -6,22 +6,28 @@ from models import scramble
 from torch import nn
 from torch.testing import assert_close
 
-from tfcourse import Block, Config
-from tfcourse.model.attention import Sight
+from tfcourse import Attention, Config
+from tfcourse.model.attention import AttentionContext, attention_weights
+from tfcourse.model.block import block_class
 
 WIDTH, HEADS, HIDDEN = 12, 3, 20
 ACTIVATIONS = {"relu": "relu", "gelu-exact": "gelu", "gelu": nn.GELU(approximate="tanh").forward}
+
+
+class ByFormula(Attention):
+    def attend(self, q, k, v, context):
+        return attention_weights(q, k, context) @ v
 
 
 def as_torch_names(block, pick):
     """Each of the block's weights or gradients, under PyTorch's name for it."""
     ours = {name: pick(parameter) for name, parameter in block.named_parameters()}
     attentions = {"self_attn": "attention"}
-    if block.reads_source:
+    if hasattr(block, "cross"):
         attentions["multihead_attn"] = "cross"
     simple = {"linear1": "mlp.up", "linear2": "mlp.down"}
     for number, name in enumerate([*attentions.values(), "mlp"], start=1):
-        simple[f"norm{number}"] = f"{name}_residual.norm"
+        simple[f"norm{number}"] = f"{name}_norm"
     theirs = {}
     for kind in {name.split(".")[-1] for name in ours}:
         for their, our in attentions.items():
@@ -48,11 +54,8 @@ def test_outputs_and_gradients_match(family, placement, activation, bias, writte
         activation=activation,
         bias=bias,
     )
-    block = scramble(Block(config))
-    if written_out:
-        for module in block.modules():
-            module.on_map = lambda weights: None
-    kind = nn.TransformerDecoderLayer if block.reads_source else nn.TransformerEncoderLayer
+    block = scramble(block_class(config)(config, attention=ByFormula if written_out else Attention))
+    kind = nn.TransformerDecoderLayer if hasattr(block, "cross") else nn.TransformerEncoderLayer
     layer = kind(
         WIDTH,
         HEADS,
@@ -68,13 +71,15 @@ def test_outputs_and_gradients_match(family, placement, activation, bias, writte
     x, source = (torch.randn(2, time, WIDTH).double().requires_grad_() for time in (4, 7))
     real = torch.tensor([[True] * 4, [True] * 3 + [False]])
     real_source = torch.tensor([[True] * 6 + [False], [True] * 7])
-    if block.reads_source:
+    if hasattr(block, "cross"):
         causal = torch.ones(4, 4, dtype=torch.bool).tril()
-        ours = block(x, Sight(causal), source, Sight(real_source[:, None, None]))
+        ours = block(
+            x, AttentionContext(causal), source, AttentionContext(real_source[:, None, None])
+        )
         theirs = layer(x, source, tgt_mask=~causal, memory_key_padding_mask=~real_source)
         inputs = [x, source]
     else:
-        ours = block(x, Sight(real[:, None, None]))
+        ours = block(x, AttentionContext(real[:, None, None]))
         theirs = layer(x, src_key_padding_mask=~real)
         inputs = [x]
     assert_close(ours, theirs)

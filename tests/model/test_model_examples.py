@@ -1,17 +1,14 @@
 """Small inputs on which the usual slips in a transformer show."""
 
 import math
-import subprocess
-import sys
 
 import pytest
 import torch
-from models import FAMILIES, POSITIONS, source_for, tiny, tokens
-from torch.testing import assert_close
+from models import POSITIONS, tiny, tokens
 
-from tfcourse import Block, Config, Transformer, count_parameters, preset, switch_off, trace
-from tfcourse.model.attention import Attention, Sight, attention_weights, fused_attention
-from tfcourse.model.block import make_norm
+from tfcourse import Block, Config, Transformer, trace
+from tfcourse.model.attention import Attention, AttentionContext, attention_weights, fused_attention
+from tfcourse.model.norm import make_norm
 from tfcourse.model.position import Alibi, Rotary, Sinusoidal
 from tfcourse.training import token_loss
 
@@ -48,14 +45,17 @@ def test_scores_are_scaled_by_the_head_width():
 
 
 def test_a_query_with_no_keys_gives_zeros():
-    q, sight = torch.ones(1, 1, 2, 4), Sight(torch.tensor([[False, False], [True, True]]))
-    close(attention_weights(q, q, sight), [0, 0, 0.5, 0.5])
-    close(fused_attention(q, q, q, sight), [0] * 4 + [1] * 4)
+    q, context = (
+        torch.ones(1, 1, 2, 4),
+        AttentionContext(torch.tensor([[False, False], [True, True]])),
+    )
+    close(attention_weights(q, q, context), [0, 0, 0.5, 0.5])
+    close(fused_attention(q, q, q, context), [0] * 4 + [1] * 4)
 
 
 def test_each_head_takes_a_slice_of_every_token():
     attention = Attention(Config(vocab=1, width=4, heads=2))
-    close(attention.split(torch.arange(8.0).view(1, 2, 4))[0, 0], [0, 1, 4, 5])
+    close(attention.split_heads(torch.arange(8.0).view(1, 2, 4))[0, 0], [0, 1, 4, 5])
 
 
 @pytest.mark.parametrize(("size", "expected"), [(1.0, 1.0), (0.001, 0.3015)])
@@ -92,57 +92,3 @@ def test_the_first_loss_is_near_log_vocab(position, tie):
     assert token_loss(model(ids[:, :-1]), ids[:, 1:]).item() == pytest.approx(
         math.log(100), abs=0.1
     )
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_stream_is_the_sum_of_what_was_written(family):
-    model = tiny(family=family)
-    record = trace(model, tokens(2, 4), **source_for(model, 2))
-    for stack in model.config.stacks:
-        written = sum(write for name, write in record.writes.items() if name.startswith(stack))
-        assert_close(record.stream[f"{stack}.input"] + written, record.stream[f"{stack}.1.mlp"])
-
-
-def test_without_residuals_the_stream_is_the_last_write():
-    record = trace(tiny(residual=False), tokens(2, 4))
-    assert_close(record.stream["decoder.0.mlp"], record.writes["decoder.0.mlp"])
-
-
-def test_a_trace_holds_every_map_and_leaves_no_hook():
-    model = tiny(family="encoder-decoder", layers=1)
-    maps = trace(model, tokens(2, 4), source=tokens(2, 7)).maps
-    assert {name: tuple(weights.shape) for name, weights in maps.items()} == {
-        "encoder.0.attention": (2, 3, 7, 7),
-        "decoder.0.attention": (2, 3, 4, 4),
-        "decoder.0.cross": (2, 3, 4, 7),
-    }
-    with pytest.raises(ValueError, match="needs a source"):
-        trace(model, tokens(2, 4))
-    assert not any(m._forward_hooks or getattr(m, "on_map", None) for m in model.modules())
-
-
-def test_switching_off_is_exact_and_temporary():
-    model, ids = tiny(), tokens(2, 4)
-    before = model(ids)
-    with switch_off(model, "decoder.0.attention", "mlp"):
-        writes = trace(model, ids).writes
-    assert [name for name, write in writes.items() if write.any()] == ["decoder.1.attention"]
-    assert torch.equal(model(ids), before)
-
-
-def test_gpt2_small_ledger():
-    ledger = count_parameters(preset("gpt2"))
-    assert (ledger.total, ledger.rule) == (124_439_808, 84_934_656)
-    assert (ledger.items["tokens"], ledger.items["positions"]) == (38_597_376, 786_432)
-    assert ledger.items["biases"] + ledger.items["norms"] == 121_344
-
-
-def test_counting_and_checking_need_no_torch():
-    program = (
-        "import sys, tfcourse, tfcourse.figures\n"
-        "tfcourse.count_parameters(tfcourse.preset('gpt3'))\n"
-        "def gelu(x): return x\n"
-        "tfcourse.check(gelu)._repr_html_()\n"
-        "print([name for name in ('torch', 'matplotlib') if name in sys.modules])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

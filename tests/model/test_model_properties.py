@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from models import FAMILIES, POSITIONS, VOCAB, source_for, tiny, tokens
 from torch.testing import assert_close
 
-from tfcourse import Config, Transformer, count_parameters, trace
+from tfcourse import Config, trace
 from tfcourse.model.position import Rotary
 
 seeds = st.integers(0, 10_000)
@@ -91,29 +91,3 @@ def test_rope_scores_depend_on_distance_only(seed, pairs, first, second, shift):
 
     assert_close(score(first, second), score(first + shift, second + shift))
     assert not torch.isclose(score(first, second), score(first, second + 1))
-
-
-stack_settings = st.fixed_dictionaries(
-    {
-        "layers": st.integers(0, 3),
-        "heads": st.sampled_from([1, 2, 3]),
-        "position": st.sampled_from(POSITIONS),
-        "context": st.integers(1, 9),
-        "head_width": st.sampled_from([None, 2, 10]),
-        "mlp_width": st.sampled_from([None, 5]),
-        "norm": st.sampled_from(["layer", "none"]),
-        "norm_placement": placements,
-        "bias": st.booleans(),
-    }
-)
-
-
-@every_family
-@given(own=stack_settings, other=st.none() | stack_settings, tie=st.booleans(), share=st.booleans())
-def test_the_count_equals_what_is_allocated(family, own, other, tie, share):
-    if family == "encoder-decoder":
-        encoder = other and Config(vocab=7 if share else 5, width=12, family="encoder", **other)
-        own = {**own, "encoder": encoder, "share_tokens": share}
-    config = Config(vocab=7, width=12, family=family, tie_output=tie, **own)
-    allocated = sum(parameter.numel() for parameter in Transformer(config).parameters())
-    assert count_parameters(config).total == allocated

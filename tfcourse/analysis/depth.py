@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from tfcourse.model.block import Block
+from tfcourse.model.block import Part, block_class
 from tfcourse.model.config import Config
-from tfcourse.training.loop import cpu_threads
+from tfcourse.utils.devices import cpu_threads
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,26 @@ class DepthProfile:
     variety: Tensor
 
 
-def depth_profile(config: Config, seeds: Iterable[int]) -> DepthProfile:
+def depth_profile(
+    config: Config, seeds: Iterable[int], block: Part | None = None, **parts: Part
+) -> DepthProfile:
     """Send random vectors of size 1 through `config.layers` fresh blocks, with no mask.
 
     Each matrix is drawn so that, alone, it keeps the size of its input: whatever grows or shrinks
-    does so because of the wiring. Double precision keeps the extremes finite.
+    does so because of the wiring. Double precision keeps the extremes finite. `block=` and the
+    other parts are as `Transformer` takes them.
     """
+    make_block = partial(block or block_class(config), config, **parts)
     with cpu_threads(1):
-        return DepthProfile(*torch.stack([_measure(config, seed) for seed in seeds], dim=1))
+        runs = [_measure(config, seed, make_block) for seed in seeds]
+    return DepthProfile(*torch.stack(runs, dim=1))
 
 
-def _measure(config: Config, seed: int) -> Tensor:
+def _measure(config: Config, seed: int, make_block: Part) -> Tensor:
     torch.manual_seed(seed)
     stream = [torch.randn(4, 16, config.width, dtype=torch.float64, requires_grad=True)]
     for _ in range(config.layers):
-        block = Block(config).double()
+        block = make_block().double()
         for name, parameter in block.named_parameters():
             if parameter.ndim == 2:
                 nn.init.normal_(parameter, std=parameter.shape[1] ** -0.5)

@@ -1,8 +1,30 @@
-"""The parameter count, worked out from a config without building the model."""
+"""The parameter count: read off a model, or worked out from a config without building one.
 
+A model's count is derived from its weights, so a new part needs nothing here. The arithmetic is
+for the browser, which has no PyTorch. A property test holds the two equal, item by item.
+"""
+
+import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tfcourse.model.config import Config
+
+if TYPE_CHECKING:
+    from tfcourse.model.transformer import Transformer
+
+ITEMS = {
+    "output": r"^head\.",
+    "positions": r"^\w+\.(position|segments)\.",
+    "tokens": r"^\w+\.tokens\.",
+    "norms": r"norm\.",
+    "biases": r"\.bias$",
+    "attention": r"\.attention\.",
+    "cross-attention": r"\.cross\.",
+    "mlp": r"\.mlp\.",
+    "other": "",
+}
+"""A weight counts as the first item whose pattern is in its name."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -11,7 +33,7 @@ class Ledger:
 
     Attributes:
         items: Parameters by kind. Kinds that the model lacks are left out, and a segment table
-            counts among the positions. "tokens" is the front end, whatever it reads.
+            counts among the positions. "tokens" is the embedding, whatever it reads.
         rule: The estimate 12 * layers * width², summed over the model's stacks.
     """
 
@@ -31,10 +53,28 @@ class Ledger:
         return "\n".join(lines)
 
 
-def count_parameters(config: Config) -> Ledger:
-    """Count a model's parameters by kind, allocating no weights."""
-    stacks = config.stacks.values()
-    counts = [_count_stack(stack) for stack in stacks]
+def count_parameters(config: "Config | Transformer") -> Ledger:
+    """Count the parameters of a config, or of a model with whatever parts it has, by kind."""
+    design = config if isinstance(config, Config) else config.config
+    items = _count_config(design)
+    if not isinstance(config, Config):
+        items = dict.fromkeys(items, 0) | _count_model(config)
+    rule = sum(12 * stack.layers * stack.width**2 for stack in design.stacks.values())
+    return Ledger({kind: count for kind, count in items.items() if count}, rule)
+
+
+def _count_model(model: "Transformer") -> dict[str, int]:
+    from tfcourse.utils.modules import unwrapped
+
+    items: dict[str, int] = {}
+    for name, weight in unwrapped(model).named_parameters():
+        kind = next(kind for kind, pattern in ITEMS.items() if re.search(pattern, name))
+        items[kind] = items.get(kind, 0) + weight.numel()
+    return items
+
+
+def _count_config(config: Config) -> dict[str, int]:
+    counts = [_count_stack(stack) for stack in config.stacks.values()]
     items = {kind: sum(count[kind] for count in counts) for kind in counts[0]}
     table = config.vocab * config.width
     if config.share_tokens:
@@ -44,13 +84,12 @@ def count_parameters(config: Config) -> Ledger:
         items["output"] += config.vocab
     if config.output == "mlp":
         items["output"] += (config.width + 1) * config.width + _norm(config) + config.vocab
-    rule = sum(12 * stack.layers * stack.width**2 for stack in stacks)
-    return Ledger({kind: count for kind, count in items.items() if count}, rule)
+    return items
 
 
 def _count_stack(config: Config) -> dict[str, int]:
     layers, width = config.layers, config.width
-    inner, shared = config.heads * config.head_dim, config.groups * config.head_dim
+    inner, shared = config.heads * config.head_dim, config.num_kv_heads * config.head_dim
     crosses = layers if config.family == "encoder-decoder" else 0
     norms = 2 * layers + crosses + (config.norm_placement == "pre") + config.input_norm
 
@@ -59,13 +98,13 @@ def _count_stack(config: Config) -> dict[str, int]:
 
     in_attention = biases(query=inner, key=shared, value=shared, output=width)
     in_mlp = biases(up=config.hidden, gate=config.gated * config.hidden, down=width)
-    fronts = {  # in rows of the model's width
+    embeddings = {  # in rows of the model's width
         "patches": config.channels * config.patch**2 + 2,
         "frames": 3 * config.channels + 3 * width + 2,
     }
     tables = {"learned": config.context * width, "relative": config.buckets * config.heads}
     return {
-        "tokens": fronts.get(config.front, config.vocab) * width,
+        "tokens": embeddings.get(config.front, config.vocab) * width,
         "positions": tables.get(config.position, 0) + config.segments * width,
         "attention": layers * 2 * width * (inner + shared),
         "cross-attention": crosses * 2 * width * (inner + shared),

@@ -73,7 +73,8 @@ class Watch:
     def _blame(self, name: str, caller: FrameType | None) -> None:
         """Count a call only if the learner made it, and not the driver or the package."""
         while caller and caller.f_code.co_filename != DRIVER_FILE:
-            if _module(caller).partition(".")[0] == "tfcourse":
+            package = _module(caller).split(".")
+            if package[0] == "tfcourse" and package[1:2] != ["compat"]:  # that only passes calls on
                 return
             if is_learners(caller):
                 self.shortcut = self.shortcut or name

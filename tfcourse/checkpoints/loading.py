@@ -8,41 +8,62 @@ import torch
 from tfcourse.checkpoints.architecture import Architecture, Settings
 from tfcourse.checkpoints.configs import interpret
 from tfcourse.checkpoints.files import Checkpoint, NameOrPath
-from tfcourse.checkpoints.saved import SAVED
+from tfcourse.checkpoints.parts import rebuild
+from tfcourse.checkpoints.saved import SAVED, architecture_for
 from tfcourse.checkpoints.weights import Stored, fill, list_tensors
+from tfcourse.model.block import Part
 from tfcourse.model.config import Config
 from tfcourse.model.transformer import Transformer
 from tfcourse.utils.devices import find_device
 from tfcourse.utils.errors import UserError
+from tfcourse.utils.modules import shapes_only
 from tfcourse.utils.textfiles import read_json
 
 HAS_A_HEAD = r"LMHead|MaskedLM|CausalLM|PreTraining|ConditionalGeneration|ImageClassification"
 
 
 def load(
-    place: NameOrPath, revision: str | None = None, *, device: str | torch.device = "cpu"
+    place: NameOrPath,
+    revision: str | None = None,
+    *,
+    device: str | torch.device = "cpu",
+    attention: Part | None = None,
+    mlp: Part | None = None,
+    norm: Part | None = None,
+    block: Part | None = None,
 ) -> Transformer:
     """A trained model, from a folder or by its name on the hub, in float32 and eval mode.
 
     The chapters' models come at pinned revisions, and any other at its newest, unless `revision`
     names a branch or a commit. `device` is "cpu", "cuda", "mps" or "auto".
+
+    `attention=`, `mlp=`, `norm=` and `block=` are as `Transformer` takes them. Your part's layers
+    get the trained weights of the package's layers of the same names.
     """
     checkpoint, target = Checkpoint(place, revision), find_device(device)
     settings = Settings(read_json(checkpoint.need("config.json")))
     architecture, config = interpret(checkpoint, settings)
     config = _with_generation_settings(config, checkpoint)
-    own = architecture is SAVED
-    files = [checkpoint.need(settings.get("weights"))] if own else checkpoint.weight_files()
+    if architecture is SAVED:
+        architecture, saved_parts = architecture_for(settings.values), settings.get("parts", {})
+        files = [checkpoint.need(settings.get("weights"))]
+    else:
+        files, saved_parts = checkpoint.weight_files(), {}
     tensors = list_tensors(files, architecture)
     if speeds := tensors.pop(architecture.speeds, None):
         config = replace(config, rope_speeds=tuple(speeds.read().tolist()))
-    with torch.device("meta"):
-        model = Transformer(_with_stored_head(config, settings, tensors, architecture))
+    config = _with_stored_head(config, settings, tensors, architecture)
+    asked = {"attention": attention, "mlp": mlp, "norm": norm, "block": block}
+    parts = {kind: part for kind, part in asked.items() if part is not None}
     try:
-        fill(model, tensors, architecture, target)
+        # A user's part may make tensors that no checkpoint holds, so it needs real ones.
+        with torch.device("cpu") if parts else shapes_only():
+            model = Transformer(config, **parts)
+            rebuild(saved_parts, model, parts)
+        fill(model, tensors, architecture, target, saved_parts)
     except UserError as error:
         raise UserError(f"Cannot load {checkpoint.name}: {error}") from None
-    return model.eval()
+    return model.to(target).eval()
 
 
 def _with_generation_settings(config: Config, checkpoint: Checkpoint) -> Config:

@@ -7,11 +7,12 @@ reader finds the old model or the new one, whole, wherever the writer is stopped
 import json
 import re
 import secrets
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfcourse.checkpoints.architecture import Architecture, Settings
+from tfcourse.compat import table
 from tfcourse.model.config import Config
 from tfcourse.utils.atomic import replace_file
 from tfcourse.utils.errors import UserError
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
     from tfcourse.model.transformer import Transformer
 
-FORMAT = 1
+FORMAT = 2
 MODEL_TYPE = "tfcourse"
 DESCRIPTION = "config.json"
 WEIGHTS = r"weights-[0-9a-f]{8}\.safetensors"
@@ -30,8 +31,8 @@ TRAINING = "training."
 
 
 def _config(settings: Settings) -> Config:
-    if (found := settings.get("format")) != FORMAT:
-        raise UserError(f"It has format {found}, and this tfcourse reads format {FORMAT}.")
+    if (found := settings.get("format")) not in (1, FORMAT):
+        raise UserError(f"It has format {found}, and this tfcourse reads formats 1 and {FORMAT}.")
     if not re.fullmatch(WEIGHTS, settings.get("weights", "")):
         raise UserError("It should name its weights file.")
     return _from_json(settings.get("config", {}))
@@ -50,6 +51,11 @@ def _from_json(fields: dict[str, Any]) -> Config:
 
 
 SAVED = Architecture(_config, ignored=rf"{re.escape(TRAINING)}.*")
+
+
+def architecture_for(description: dict[str, Any]) -> Architecture:
+    """How to read a saved model's weights. Format 1 had other names for some."""
+    return replace(SAVED, renames=table.WEIGHTS) if description.get("format") == 1 else SAVED
 
 
 def claim(folder: Path, overwrite: bool, *other_files: str) -> None:
@@ -75,7 +81,11 @@ def claim(folder: Path, overwrite: bool, *other_files: str) -> None:
 
 
 def save(model: "Transformer", folder: str | Path, overwrite: bool = False) -> None:
-    """Write a model to a folder, from which `tfcourse.load` reads it back."""
+    """Write a model to a folder, from which `tfcourse.load` reads it back.
+
+    Your own parts are saved as weights and class names, and `load` asks for those classes. A model
+    that `load` could not make again is refused, before anything is written.
+    """
     write(model, Path(folder), {}, {}, overwrite)
 
 
@@ -89,14 +99,19 @@ def write(
     """As `save`, with more to describe the model, and the tensors that its training needs."""
     from safetensors.torch import save as serialise
 
+    from tfcourse.checkpoints.contents import contents
+
+    fields, tensors = contents(model)
+    try:
+        _from_json(json.loads(json.dumps(fields["config"])))
+    except (UserError, TypeError) as error:
+        raise UserError(f"This model's config could not be read back: {error}") from None
     claim(folder, overwrite)
-    tensors = dict(model.named_parameters()) | {TRAINING + name: t for name, t in training.items()}
+    tensors |= {TRAINING + name: t.detach().cpu().contiguous() for name, t in training.items()}
     name = f"weights-{secrets.token_hex(4)}.safetensors"
-    replace_file(
-        folder / name, serialise({k: t.detach().cpu().contiguous() for k, t in tensors.items()})
-    )
-    fields = {"model_type": MODEL_TYPE, "format": FORMAT, "weights": name}
-    text = json.dumps(fields | {"config": asdict(model.config)} | description, indent=1)
+    header = {"model_type": MODEL_TYPE, "format": FORMAT, "weights": name}
+    text = json.dumps(header | fields | description, indent=1)
+    replace_file(folder / name, serialise(tensors))
     replace_file(folder / DESCRIPTION, f"{text}\n".encode())
     for path in folder.iterdir():
         if re.fullmatch(rf"{WEIGHTS}|\.{WEIGHTS}\.partial", path.name) and path.name != name:
@@ -109,5 +124,9 @@ def read_training(folder: Path) -> "tuple[Any, dict[str, Tensor]]":
 
     description = read_json(folder / DESCRIPTION)
     tensors = load_file(folder / description["weights"]) if "training" in description else {}
-    kept = {name: each.clone() for name, each in tensors.items() if name.startswith(TRAINING)}
-    return description.get("training"), {name.removeprefix(TRAINING): kept[name] for name in kept}
+    rename = architecture_for(description).canonical_name
+    return description.get("training"), {
+        rename(name.removeprefix(TRAINING)): each.clone()
+        for name, each in tensors.items()
+        if name.startswith(TRAINING)
+    }

@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from tfcourse.analysis.changes import Changes, class_name, find_changes, stock_model
 from tfcourse.checkpoints.architecture import Architecture
+from tfcourse.model.transformer import Transformer
 from tfcourse.utils.errors import UserError
+from tfcourse.utils.modules import named_weights
 
 TASK_HEADS = r"(classifier|classification_head|qa_outputs|score|multiple_choice_head)\..*"
 
@@ -32,7 +35,7 @@ class Stored:
 
 
 def list_tensors(files: list[Path], architecture: Architecture) -> dict[str, Stored]:
-    """Every tensor that may be of use, under its usual name."""
+    """Every tensor that may be of use, under its canonical name."""
     found = {}
     for file in files:
         try:
@@ -51,38 +54,87 @@ def list_tensors(files: list[Path], architecture: Architecture) -> dict[str, Sto
 
 
 def fill(
-    model: nn.Module, tensors: dict[str, Stored], architecture: Architecture, device: torch.device
+    model: Transformer,
+    tensors: dict[str, Stored],
+    architecture: Architecture,
+    device: torch.device,
+    saved_parts: Collection[str] = (),
 ) -> None:
-    """Give real weights to a model that was built on the meta device."""
-    sources: dict[nn.Parameter, tuple[str, str]] = {}
-    unused = set(tensors)
-    for ours, parameter in model.named_parameters(remove_duplicate=False):
-        theirs = architecture.their_name(ours)
-        unused.discard(theirs)
-        if parameter not in sources or sources[parameter][1] not in tensors:  # tied: either name
-            sources[parameter] = ours, theirs
-    if missing := {theirs for _, theirs in sources.values()} - set(tensors):
-        raise UserError(f"its weights lack {_some(missing)}, which its config.json calls for.")
-    if strangers := {name for name in unused if not re.fullmatch(TASK_HEADS, name)}:
-        raise UserError(f"its config.json has no place for the weights {_some(strangers)}.")
-    if unused:
-        warnings.warn(f"Left out the task's own last layer: {_some(unused)}.", stacklevel=3)
-
+    """Give a model a checkpoint's weights. `saved_parts` are the user's that it was saved with."""
+    sources = _match(model, tensors, architecture, saved_parts)
     # Largest first: a tensor is briefly in memory twice, which costs least while little else is.
-    for parameter in sorted(sources, key=lambda each: -each.numel()):
-        ours, theirs = sources[parameter]
+    for weight in sorted(sources, key=lambda each: -each.numel()):
+        ours, theirs = sources[weight]
         stored = tensors[theirs].read()
-        if not stored.is_floating_point():
+        if weight.is_floating_point() and not stored.is_floating_point():
             raise UserError(
                 f"{theirs} holds {stored.dtype}, and quantised weights are not supported."
             )
         value = architecture.reshape(ours, stored)
-        if value.shape != parameter.shape:
+        if value.shape != weight.shape:
+            own = find_changes(model).part_holding(ours)
+            wanted = f"your {ours}, {tuple(weight.shape)}" if own else "its config.json"
             raise UserError(
-                f"{theirs} has the shape {tuple(stored.shape)}, which does not fit its config.json."
+                f"{theirs} has the shape {tuple(stored.shape)}, which does not fit {wanted}."
             )
-        filled = torch.empty(parameter.shape, dtype=torch.float32, device=device).copy_(value)
-        torch.utils.swap_tensors(parameter, nn.Parameter(filled))
+        if weight.is_meta:
+            filled = torch.empty(weight.shape, dtype=torch.float32, device=device).copy_(value)
+            torch.utils.swap_tensors(weight, nn.Parameter(filled))
+        else:
+            weight.detach().copy_(value)
+
+
+def _match(
+    model: Transformer,
+    tensors: dict[str, Stored],
+    architecture: Architecture,
+    saved_parts: Collection[str],
+) -> dict[Tensor, tuple[str, str]]:
+    """For each weight that the checkpoint has: our name for it, and theirs."""
+    weights, stock, changes = named_weights(model), stock_model(model.config), find_changes(model)
+    theirs = {name: architecture.their_name(name) for name in stock.weights}
+    if architecture.names is None:
+        theirs |= {name: name for name in weights}
+    # A tied weight has several names, and the checkpoint may hold it under any: the first wins.
+    sources = {
+        weight: (name, theirs[name])
+        for name, weight in reversed(weights.items())
+        if theirs.get(name) in tensors
+    }
+    first_names = {weight: name for name, weight in reversed(weights.items())}
+    absent = {name for weight, name in first_names.items() if weight not in sources}
+    # A part that is new to this checkpoint may add weights, or do without some.
+    new_parts = Changes({path: k for path, k in changes.parts.items() if path not in saved_parts})
+    added = {name for name in absent - stock.weights if new_parts.part_holding(name)}
+    dropped = {
+        name
+        for name in stock.weights - weights.keys()
+        if theirs[name] in tensors and new_parts.part_holding(name)
+    }
+    if missing := {theirs[name] for name in absent - added}:
+        raise UserError(f"its weights lack {_some(missing)}, which its config.json calls for.")
+    unused = tensors.keys() - {theirs.get(name) for name in (*weights, *dropped)}
+    if unknown := {name for name in unused if not re.fullmatch(TASK_HEADS, name)}:
+        raise UserError(f"its config.json has no place for the weights {_some(unknown)}.")
+    for path in new_parts.parts:
+        have, want = (
+            {name[len(path) + 1 :] for name in names if new_parts.part_holding(name) == path}
+            for names in (added, dropped)
+        )
+        if have and want:  # most likely the same layers, under other names
+            raise UserError(
+                f"its weights for {path} are called {', '.join(sorted(want))}, but "
+                f"{class_name(model.get_submodule(path))} has {', '.join(sorted(have))}. Give "
+                "your layers those names, or swap an untrained part in after loading."
+            )
+    for names, message in [
+        (unused, "Left out the task's own last layer: {}."),
+        (added, "These weights are not in the checkpoint, and start untrained: {}."),
+        (dropped, "Your parts have no place for these trained weights, which are left out: {}."),
+    ]:
+        if names:
+            warnings.warn(message.format(_some(names)), stacklevel=4)
+    return sources
 
 
 def _some(names: Iterable[str]) -> str:

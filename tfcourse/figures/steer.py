@@ -66,13 +66,15 @@ def _run(placement: Any, attention: int, mlp: int, residual: int) -> dict[str, A
     """The numbers come from the model itself, so this one figure needs PyTorch to be made."""
     import torch
 
-    from tfcourse.analysis.tracing import switch_off, trace
+    from tfcourse.analysis.ablation import NoResidualBlock, switch_off
+    from tfcourse.analysis.tracing import trace
     from tfcourse.model.transformer import Transformer
 
     shape: dict[str, Any] = {"vocab": 4, "width": 8, "heads": 2, "position": "none", "bias": False}
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
-        model = Transformer(Config(**shape, norm_placement=placement, residual=bool(residual)))
+        config = Config(**shape, norm_placement=placement)
+        model = Transformer(config, block=None if residual else NoResidualBlock)
         random = torch.Generator().manual_seed(0)
         for name, weight in model.named_parameters():
             if weight.ndim == 2:  # large enough for every write to show

@@ -54,7 +54,11 @@ def config_table(configs: Mapping[str, Config]) -> Shown:
     """The fields in which some configs differ, with a column for each config."""
     columns = [
         vars(config)
-        | {"head_width": config.head_dim, "kv_heads": config.groups, "mlp_width": config.hidden}
+        | {
+            "head_width": config.head_dim,
+            "kv_heads": config.num_kv_heads,
+            "mlp_width": config.hidden,
+        }
         | {"context": config.context if config.position == "learned" else "none"}
         for config in configs.values()
     ]

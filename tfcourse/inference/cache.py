@@ -1,4 +1,6 @@
-"""The key-value cache: what a decoder keeps about the tokens that it has already read."""
+"""The KV cache: what a decoder keeps about the tokens that it has already read."""
+
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -14,13 +16,16 @@ class Cache:
 
     Attributes:
         mask: True at each real token so far: (batch, time).
-        sources: The keys and values of cross-attention, which never change.
     """
 
     def __init__(self) -> None:
         self.mask: Tensor | None = None
-        self.sources: dict[nn.Module, tuple[Tensor, Tensor]] = {}
         self._stores: dict[nn.Module, Tensor] = {}
+
+    @cached_property
+    def source(self) -> "Cache":
+        """Cross-attention's own cache, which the first call fills."""
+        return Cache()
 
     @property
     def length(self) -> int:
@@ -30,8 +35,11 @@ class Cache:
     @property
     def bytes(self) -> int:
         """The size of the keys and values in use."""
-        own = [store[..., : self.length, :] for store in self._stores.values()]
-        return sum(each.nbytes for each in own + [x for kv in self.sources.values() for x in kv])
+        return sum(
+            store[..., : cache.length, :].nbytes
+            for cache in (self, self.source)
+            for store in cache._stores.values()
+        )
 
     def mask_with(self, new: Tensor) -> Tensor:
         """The mask of the tokens so far, followed by that of some new ones."""
@@ -48,16 +56,29 @@ class Cache:
             if start:
                 raise UserError("This cache was filled by another model: make a new Cache().")
             self._stores[layer] = k.new_empty(2, *k.shape[:-2], 0, k.shape[-1])
-        store = self.room(layer, end)
-        store[0, ..., start:end, :], store[1, ..., start:end, :] = k, v
+        store = self.reserve(layer, end)
+        if end > start:
+            store[0, ..., start:end, :], store[1, ..., start:end, :] = k, v
         return store[0, ..., :end, :], store[1, ..., :end, :]
 
-    def room(self, layer: nn.Module, tokens: int) -> Tensor:
-        """A layer's store, (2, batch, heads, at least `tokens`, head width)."""
+    def reserve(self, layer: nn.Module, tokens: int) -> Tensor:
+        """A layer's store, (2, batch, heads, at least `tokens`, head_dim)."""
         store = self._stores[layer]
         if store.shape[-2] < tokens:
-            # Leave spare room: growing by one token would copy the whole past at every step.
+            # Reserve extra: growing by one token would copy the whole past at every step.
             larger = store.new_empty(*store.shape[:-2], tokens + tokens // 2, store.shape[-1])
             larger[..., : store.shape[-2], :] = store
             store = self._stores[layer] = larger
         return store
+
+    def advance(self, mask: Tensor, source: Tensor | None, blocks: int) -> None:
+        """Count the new tokens as read, now that they have been through every block."""
+        if len(self._stores) < blocks:
+            raise UserError(
+                f"Only {len(self._stores)} of {blocks} blocks kept keys and values of their own, "
+                "so this model cannot use a cache. Attention keeps them by calling "
+                "context.cache.extend(self, k, v)."
+            )
+        self.mask = mask
+        if source is not None:
+            self.source.mask = mask.new_ones(source.shape[:2])

@@ -1,9 +1,11 @@
-"""A tuned way to do one thing: feed one more token of one text to a cached decoder, on a CPU.
+"""A faster way to do one thing: feed one more token of one text to a cached decoder, on a CPU.
 
-Nothing else needs this file, and a test holds its logits equal to the model's own. Such a step
-spends its time fetching weights, so the gains come from two places. Each matrix is cut into many
-small products, which all the cores share, in an order that memory can run ahead of. And little runs
-in between: buffers are made once, and the smallest steps use NumPy, whose calls cost less.
+It restates GPT-2's and LLaMA's blocks, and is used only for a model that is exactly one of those.
+Any other takes its own forward pass, so a new idea never has to be written here.
+
+Such a step spends its time fetching weights, so the gains come from two places. Each matrix is cut
+into many small products, which all the cores share, in an order that memory can run ahead of. And
+little runs in between: buffers are made once, and the smallest steps use NumPy, which costs less.
 """
 
 import platform
@@ -15,46 +17,38 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tfcourse.analysis.changes import is_unchanged
 from tfcourse.inference.cache import Cache
 from tfcourse.model.attention import Attention
-from tfcourse.model.block import MLP, Block, GatedMLP, Residual
-from tfcourse.model.embedding import TokenTable
-from tfcourse.model.position import Learned, Rotary
-from tfcourse.model.transformer import Head, Stack, Transformer
+from tfcourse.model.transformer import Transformer
+from tfcourse.utils.modules import has_hooks
 
 MEASURED_ON = ("x86_64", "AMD64")
 """The processors on which this step is known to beat the plain one."""
 LANES = 4
 """How many stretches of a matrix a core reads at once. Four measured faster than 8 or 16."""
-KNOWN_PARTS = {
-    *(Transformer, Stack, TokenTable, Learned, Rotary, Head, Block, Residual, Attention, MLP),
-    *(GatedMLP, nn.Linear, nn.LayerNorm, nn.RMSNorm, nn.Embedding, nn.Dropout, nn.ModuleList),
-}
 
 
 def suits(model: Transformer) -> bool:
-    """Whether `QuickStep` would compute what this model does, and do it faster."""
+    """Whether `FastStep` would compute what this model does, and do it faster."""
     config = model.config
-    usual = (
+    return (
         (config.family, config.norm_placement, config.output) == ("decoder", "pre", "plain")
         and config.position in ("learned", "rope")
         and config.norm != "none"
         and config.residual
         and not (config.segments or config.input_norm)
+        and platform.machine() in MEASURED_ON
+        and all(map(_is_plain_float32, model.parameters()))
+        and not torch.is_autocast_enabled("cpu")
+        and not any(module.training or has_hooks(module) for module in model.modules())
+        and is_unchanged(model)
     )
-    on_cpu = all(
-        p.is_cpu and p.dtype == torch.float32 and p.is_contiguous() for p in model.parameters()
-    )
-    return usual and on_cpu and platform.machine() in MEASURED_ON and _as_built(model)
 
 
-def _as_built(model: Transformer) -> bool:
-    """The step goes round the modules, so it would miss a hook, or a part that was swapped."""
-    parts = {type(part) for part in model.modules() if part is not model.decoder.input_norm}
-    return parts <= KNOWN_PARTS and not any(
-        part._forward_hooks or part._forward_pre_hooks or "forward" in vars(part)
-        for part in model.modules()
-    )
+def _is_plain_float32(weight: Tensor) -> bool:
+    plain = type(weight) is nn.Parameter and weight.is_cpu and weight.is_contiguous()
+    return plain and weight.dtype == torch.float32
 
 
 def _product(layer: nn.Linear, x: Tensor, out: Tensor) -> Callable[[], None]:
@@ -93,7 +87,7 @@ def _norm(norm: nn.Module, x: np.ndarray, out: np.ndarray) -> Callable[[], None]
     return run
 
 
-class QuickStep:
+class FastStep:
     """Call it with a token to get the next logits, (1, vocab), and to extend the cache.
 
     The cache must already hold the start of one text, with no padding.
@@ -104,7 +98,7 @@ class QuickStep:
         self.config, self.decoder, self.cache = model.config, model.decoder, cache
         self.stream, self.read, self.write = torch.empty(3, self.config.width)
         self.table = self.decoder.get_parameter("tokens.weight")
-        self.turn = torch.eye(self.config.head_dim)
+        self.rotation = torch.eye(self.config.head_dim)
         self.logits = torch.empty(self.config.vocab)
         self.steps = [step for block in self.decoder.blocks for step in self._block(block)]
         self.steps += [
@@ -113,11 +107,11 @@ class QuickStep:
         ]
 
     def __call__(self, token: int) -> Tensor:
-        scheme, place = self.decoder.position, torch.tensor([[self.cache.length]])
-        self.stream.copy_(scheme.add(self.table[token], place).flatten())
-        if rotate := scheme.rotation(place, torch.float32):
-            # Turning each unit vector gives the turn as a matrix, which every block can reuse.
-            self.turn.copy_(rotate(torch.eye(self.config.head_dim)[None, None])[0, 0])
+        scheme, position = self.decoder.position, torch.tensor([[self.cache.length]])
+        self.stream.copy_(scheme.add(self.table[token], position).flatten())
+        if rotate := scheme.rotation(position, torch.float32):
+            # Rotating each unit vector gives RoPE as a matrix, which every block can reuse.
+            self.rotation.copy_(rotate(torch.eye(self.config.head_dim)[None, None])[0, 0])
         for step in self.steps:
             step()
         self.cache.mask = torch.ones(1, self.cache.length + 1, dtype=torch.bool)
@@ -126,7 +120,7 @@ class QuickStep:
     def _block(self, block: Any) -> list[Callable[[], object]]:
         config, attention, mlp = self.config, block.attention, block.mlp
         stream, read, write = self.stream.numpy(), self.read.numpy(), self.write.numpy()
-        sizes = [config.heads, config.groups, config.groups]
+        sizes = [config.heads, config.num_kv_heads, config.num_kv_heads]
         projected = torch.empty(sum(sizes), config.head_dim)
         mixed, (up, gate) = (
             torch.empty(config.heads * config.head_dim),
@@ -136,38 +130,38 @@ class QuickStep:
             (attention.query, attention.key, attention.value), projected.split(sizes), strict=True
         )
 
-        def bend() -> Tensor:
+        def activate() -> Tensor:
             return up.mul_(mlp.activation(gate)) if config.gated else up.copy_(mlp.activation(up))
 
         return [
-            _norm(block.attention_residual.norm, stream, read),
+            _norm(block.attention_norm, stream, read),
             *(_product(layer, self.read, out.flatten()) for layer, out in layers),
             self._attend(attention, projected, mixed),
             _product(attention.output, mixed, self.write),
             lambda: np.add(stream, write, out=stream),
-            _norm(block.mlp_residual.norm, stream, read),
+            _norm(block.mlp_norm, stream, read),
             _product(mlp.up, self.read, up),
             *([_product(mlp.gate, self.read, gate)] if config.gated else []),
-            bend,
+            activate,
             _product(mlp.down, up, self.write),
             lambda: np.add(stream, write, out=stream),
         ]
 
     def _attend(self, attention: Attention, projected: Tensor, mixed: Tensor) -> Callable[[], None]:
         # A step that referred to `self` would make a cycle, and keep a deleted model in memory.
-        config, cache, turn = self.config, self.cache, self.turn
-        heads, groups = config.heads, config.groups
-        turning = projected[: heads + groups]
+        config, cache, rotation = self.config, self.cache, self.rotation
+        heads, kv_heads = config.heads, config.num_kv_heads
+        rotated = projected[: heads + kv_heads]
         # The heads that share keys and values count as several queries of one head.
-        queries = projected[:heads].view(1, groups, -1, config.head_dim)
-        new, results = projected[heads:].view(2, 1, groups, -1).numpy(), mixed.view_as(queries)
-        scale = None if config.scale_scores else 1.0
+        queries = projected[:heads].view(1, kv_heads, -1, config.head_dim)
+        new, results = projected[heads:].view(2, 1, kv_heads, -1).numpy(), mixed.view_as(queries)
+        scale = attention.scale
 
         def run() -> None:
             if config.position == "rope":
-                turning.copy_(turning.mm(turn))
+                rotated.copy_(rotated.mm(rotation))
             length = cache.length
-            store = cache.room(attention, length + 1)
+            store = cache.reserve(attention, length + 1)
             store.numpy()[:, :, :, length] = new
             keys, values = store.narrow(3, 0, length + 1).unbind()
             results.copy_(F.scaled_dot_product_attention(queries, keys, values, scale=scale))

@@ -47,15 +47,15 @@ class Sampling:
             scores = scores.masked_fill(surplus.scatter(-1, order, surplus), -torch.inf)
         return scores.softmax(dim=-1)
 
-    def choose(self, logits: Tensor, dice: list[np.random.Generator]) -> Tensor:
+    def choose(self, logits: Tensor, rngs: list[np.random.Generator]) -> Tensor:
         """One token for each row of (batch, vocab) logits."""
         if self.temperature == 0:
             return logits.argmax(dim=-1)
-        # A race: each token waits a random time, shorter if it is likelier. Unlike a search of
-        # running totals, this gives the same winner when rounding moves the probabilities.
-        waits = np.stack([die.standard_exponential(logits.shape[-1]) for die in dice])
-        speeds = self.probabilities(logits.cpu()) / torch.from_numpy(waits)
-        return speeds.argmax(dim=-1).to(logits.device)
+        # The Gumbel-max trick, in its exponential form. Unlike a search of running totals, it
+        # gives the same token when rounding moves the probabilities.
+        noise = np.stack([rng.standard_exponential(logits.shape[-1]) for rng in rngs])
+        scores = self.probabilities(logits.cpu()) / torch.from_numpy(noise)
+        return scores.argmax(dim=-1).to(logits.device)
 
 
 def rngs_for(prompts: list[Tensor], seed: int | None) -> list[np.random.Generator]:
@@ -64,9 +64,9 @@ def rngs_for(prompts: list[Tensor], seed: int | None) -> list[np.random.Generato
     Copies of one prompt get different streams, so that a batch can hold several samples of it.
     """
     seed = int(torch.randint(2**62, ())) if seed is None else seed
-    dice, copies = [], Counter[int]()
+    rngs, copies = [], Counter[int]()
     for prompt in prompts:
         digest = int.from_bytes(hashlib.sha256(prompt.cpu().double().numpy().tobytes()).digest())
-        dice.append(np.random.default_rng([seed, digest, copies[digest]]))
+        rngs.append(np.random.default_rng([seed, digest, copies[digest]]))
         copies[digest] += 1
-    return dice
+    return rngs

@@ -1,4 +1,5 @@
-"""The transformer. Read in this order: config, fronts, position, attention, block, transformer.
+"""The transformer. Read embedding, attention, position, mlp, norm, block, head, transformer.
 
-This file imports nothing, so that `config`, `presets` and `parameters` work without PyTorch.
+Look settings up in `config` as you meet them. This file imports nothing, so that `config` and
+`presets` work without PyTorch.
 """

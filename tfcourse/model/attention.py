@@ -1,101 +1,92 @@
 """Attention: the only place where tokens exchange information."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tfcourse.inference.cache import Cache
 from tfcourse.model.config import Config
-from tfcourse.model.position import Rotation
+from tfcourse.model.init import init_sublayer
 
 
 @dataclass(frozen=True)
-class Sight:
-    """How queries see keys. A stack works this out once, for all of its blocks.
+class AttentionContext:
+    """What attention needs besides the tokens' vectors. It is worked out once, for all blocks."""
 
-    Attributes:
-        mask: True where a query may attend to a key: (batch, 1, queries, keys).
-        bias: Added to the scores: (batch, heads, queries, keys).
-        rotate: Applied to the queries and to the keys.
-        cache: The keys and values of earlier tokens.
-    """
-
-    mask: Tensor | None = None
-    bias: Tensor | None = None
-    rotate: Rotation | None = None
-    cache: Cache | None = None
+    mask: Tensor | None = None  # True where a query may attend to a key: (batch, 1, queries, keys)
+    bias: Tensor | None = None  # added to the scores, as by ALiBi: (batch, heads, queries, keys)
+    rotate: Callable[[Tensor], Tensor] | None = None  # RoPE, for the queries and the keys
+    cache: Any = None  # while generating, a `Cache` of earlier tokens' keys and values
+    distance: Tensor | None = None  # a query's position minus a key's, for your own parts to use
+    scale: float | None = None  # multiplies the scores, in place of 1 / √d
 
 
-SEE_ALL = Sight()
+UNMASKED = AttentionContext()
 
 
-def attention_weights(q: Tensor, k: Tensor, sight: Sight = SEE_ALL) -> Tensor:
+def attention_weights(q: Tensor, k: Tensor, context: AttentionContext = UNMASKED) -> Tensor:
     """softmax(q kᵀ / √d): how much each query takes from each key."""
-    scores = q @ k.mT / q.shape[-1] ** 0.5  # (..., queries, keys)
-    if sight.bias is not None:
-        scores = scores + sight.bias
-    if sight.mask is None:
+    scale = q.shape[-1] ** -0.5 if context.scale is None else context.scale
+    scores = q @ k.mT * scale  # (..., queries, keys)
+    if context.bias is not None:
+        scores = scores + context.bias
+    if context.mask is None:
         return scores.softmax(dim=-1)
     # Not -inf: a query with no key to read must give zeros, not NaN.
-    scores = scores.masked_fill(~sight.mask, torch.finfo(scores.dtype).min)
-    return scores.softmax(dim=-1) * sight.mask
+    scores = scores.masked_fill(~context.mask, torch.finfo(scores.dtype).min)
+    return scores.softmax(dim=-1) * context.mask
 
 
-def fused_attention(q: Tensor, k: Tensor, v: Tensor, sight: Sight = SEE_ALL) -> Tensor:
-    """`attention_weights(q, k, sight) @ v`, by PyTorch's kernel, which keeps no map."""
-    mask = sight.mask
-    if sight.bias is not None:
-        mask = sight.bias if mask is None else torch.where(mask, sight.bias, -torch.inf)
-    grouped = q.ndim > 2 and q.shape[-3] != k.shape[-3]
-    return F.scaled_dot_product_attention(q, k, v, attn_mask=mask, enable_gqa=grouped)
+def fused_attention(
+    q: Tensor, k: Tensor, v: Tensor, context: AttentionContext = UNMASKED
+) -> Tensor:
+    """`attention_weights(q, k, context) @ v`, by PyTorch's kernel, which stores no weights."""
+    mask = context.mask
+    if context.bias is not None:  # the kernel takes one table, so the mask goes into the bias
+        mask = context.bias if mask is None else torch.where(mask, context.bias, -torch.inf)
+    grouped = q.ndim > 2 and q.shape[-3] != k.shape[-3]  # several heads share keys and values
+    return F.scaled_dot_product_attention(q, k, v, mask, scale=context.scale, enable_gqa=grouped)
 
 
 class Attention(nn.Module):
-    """Multi-head attention: over `x` itself, or over `source` when there is one."""
+    """Multi-head attention: project, split, attend, merge."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        inner, shared = config.heads * config.head_dim, config.groups * config.head_dim
-        self.query = nn.Linear(config.width, inner, config.has_bias("query"))
-        self.key = nn.Linear(config.width, shared, config.has_bias("key"))
-        self.value = nn.Linear(config.width, shared, config.has_bias("value"))
-        self.output = nn.Linear(inner, config.width, config.has_bias("output"))
-        self.on_map: Callable[[Tensor], None] | None = None  # set while tracing
+        q_width, kv_width = config.heads * config.head_dim, config.num_kv_heads * config.head_dim
+        self.query = nn.Linear(config.width, q_width, config.has_bias("query"))
+        self.key = nn.Linear(config.width, kv_width, config.has_bias("key"))
+        self.value = nn.Linear(config.width, kv_width, config.has_bias("value"))
+        self.output = nn.Linear(q_width, config.width, config.has_bias("output"))
+        self.dropout = nn.Dropout(config.dropout)
+        self.scale = config.head_dim**-0.5 if config.scale_scores else 1.0
 
-    def forward(self, x: Tensor, sight: Sight = SEE_ALL, source: Tensor | None = None) -> Tensor:
-        q = self.split(self.query(x), sight.rotate)  # (batch, heads, queries, head width)
-        k, v = self.keys_and_values(x, sight, source)  # (batch, groups, keys, head width)
-        if not self.config.scale_scores:
-            q = q * q.shape[-1] ** 0.5  # cancels the division to come
-        if self.on_map is None:
-            mixed = fused_attention(q, k, v, sight)
-        else:
-            per_group = self.config.heads // self.config.groups
-            k, v = k.repeat_interleave(per_group, -3), v.repeat_interleave(per_group, -3)
-            weights = attention_weights(q, k, sight)  # (batch, heads, queries, keys)
-            self.on_map(weights)
-            mixed = weights @ v
-        return self.output(mixed.transpose(-3, -2).flatten(-2))  # (batch, queries, width)
+    def forward(
+        self, x: Tensor, context: AttentionContext = UNMASKED, source: Tensor | None = None
+    ) -> Tensor:
+        source = x if source is None else source  # in cross-attention, another text's vectors
+        q, k, v = self.query(x), self.key(source), self.value(source)
+        q, k, v = map(self.split_heads, (q, k, v))  # (batch, heads, time, head_dim)
+        if context.rotate is not None:
+            q, k = context.rotate(q), context.rotate(k)
+        if context.cache is not None:
+            k, v = context.cache.extend(self, k, v)
+        y = self.attend(q, k, v, replace(context, scale=self.scale))
+        return self.dropout(self.output(self.merge_heads(y)))  # (batch, time, width)
 
-    def keys_and_values(
-        self, x: Tensor, sight: Sight, source: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """What there is to read. With a cache, no token's are worked out twice."""
-        cache, read = sight.cache, x if source is None else source
-        if cache is not None and self in cache.sources:
-            return cache.sources[self]
-        k, v = self.split(self.key(read), sight.rotate), self.split(self.value(read))
-        if cache is None:
-            return k, v
-        if source is None:
-            return cache.extend(self, k, v)
-        return cache.sources.setdefault(self, (k, v))
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, context: AttentionContext) -> Tensor:
+        """Each query's weighted average of the values. Override this to try an idea."""
+        return fused_attention(q, k, v, context)
 
-    def split(self, x: Tensor, rotate: Rotation | None = None) -> Tensor:
-        """Give each head its slice of every token's vector."""
-        x = x.unflatten(-1, (-1, self.config.head_dim)).transpose(-3, -2)
-        return x if rotate is None else rotate(x)
+    def split_heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (-1, self.config.head_dim)).transpose(-3, -2)
+
+    def merge_heads(self, x: Tensor) -> Tensor:
+        return x.transpose(-3, -2).flatten(-2)
+
+    def init_weights(self) -> None:
+        init_sublayer(self.config, self.query, self.key, self.value, last=self.output)

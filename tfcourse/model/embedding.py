@@ -1,6 +1,6 @@
-"""Front ends: each turns one kind of input into a row of vectors, (batch, time, width).
+"""Embeddings: each turns one kind of input into a row of vectors, (batch, time, width).
 
-After this point, nothing in the model knows what the input was.
+After this, nothing in the model knows what the input was. Text needs only the first class.
 """
 
 import torch
@@ -8,12 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tfcourse.model.config import Config
+from tfcourse.model.init import zero_biases
 from tfcourse.validation.tensors import check_features, check_ids, check_mask
 
-BLANKED_IN_TRAINING = 0.15 * 0.8
 
-
-class TokenTable(nn.Embedding):
+class TokenEmbedding(nn.Embedding):
     """Text: one trained vector for each token id."""
 
     def __init__(self, config: Config) -> None:
@@ -25,20 +24,21 @@ class TokenTable(nn.Embedding):
         return super().forward(ids)
 
 
-class TableWithBlanks(TokenTable):
-    """A hidden token's vector is zero. The rest are rescaled, as after dropout."""
+class TokenDropoutEmbedding(TokenEmbedding):
+    """ESM-2's: the mask token's vector is zero, and the rest are scaled to make up for it."""
 
     def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
         x = super().forward(ids)
         check_mask(mask, ids)
         real = torch.ones_like(ids, dtype=torch.bool) if mask is None else mask
-        shown = real & (ids != self.config.mask_token)
-        scale = (1 - BLANKED_IN_TRAINING) * real.sum(dim=1) / shown.sum(dim=1).clamp(min=1)
-        return x * (shown * scale[:, None])[..., None]
+        kept = real & (ids != self.config.mask_token)
+        kept_in_training = 1 - 0.15 * 0.8  # 15% of tokens were chosen, and 80% of those masked
+        scale = kept_in_training * real.sum(dim=1) / kept.sum(dim=1).clamp(min=1)
+        return x * (kept * scale[:, None])[..., None]
 
 
-class Patches(nn.Module):
-    """Pictures, (batch, channels, side, side): a summary vector, then one for each square."""
+class PatchEmbedding(nn.Module):
+    """Pictures, (batch, channels, side, side): a class token, then a vector for each square."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -46,25 +46,32 @@ class Patches(nn.Module):
         self.shape = (config.channels, side, side)
         # A convolution that strides by its own size is one linear layer, applied to each square.
         self.project = nn.Conv2d(config.channels, config.width, config.patch, stride=config.patch)
-        self.summary = nn.Parameter(torch.zeros(1, 1, config.width))
+        self.cls_token = nn.Parameter(torch.zeros(1, 1, config.width))
+        zero_biases(self.project)
 
     def forward(self, pixels: Tensor, mask: Tensor | None = None) -> Tensor:
         check_features(pixels, "pictures", self.shape)
-        squares = self.project(pixels).flatten(2).mT
-        return torch.cat([self.summary.expand(len(pixels), -1, -1), squares], dim=1)
+        patches = self.project(pixels).flatten(2).mT
+        return torch.cat([self.cls_token.expand(len(pixels), -1, -1), patches], dim=1)
 
 
-class Frames(nn.Module):
-    """Spectrograms, (batch, channels, frames): a vector for every second frame."""
+class SpectrogramEmbedding(nn.Module):
+    """Sound, (batch, channels, frames): a vector for every second frame."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.blend = nn.Conv1d(config.channels, config.width, 3, padding=1)
-        self.halve = nn.Conv1d(config.width, config.width, 3, stride=2, padding=1)
+        self.conv1 = nn.Conv1d(config.channels, config.width, 3, padding=1)
+        self.conv2 = nn.Conv1d(config.width, config.width, 3, stride=2, padding=1)
+        zero_biases(self.conv1, self.conv2)
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
-        check_features(frames, "spectrograms", (self.blend.in_channels, "frames"))
-        return F.gelu(self.halve(F.gelu(self.blend(frames)))).mT
+        check_features(frames, "spectrograms", (self.conv1.in_channels, "frames"))
+        return F.gelu(self.conv2(F.gelu(self.conv1(frames)))).mT
 
 
-FRONTS = {"tokens": TokenTable, "blanks": TableWithBlanks, "patches": Patches, "frames": Frames}
+EMBEDDINGS = {
+    "tokens": TokenEmbedding,
+    "blanks": TokenDropoutEmbedding,
+    "patches": PatchEmbedding,
+    "frames": SpectrogramEmbedding,
+}

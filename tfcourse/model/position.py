@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from tfcourse.model.config import Config
-from tfcourse.utils.errors import UserError
+from tfcourse.validation.tensors import check_length
 
 Rotation = Callable[[Tensor], Tensor]
 
 
 def frequencies(width: int, base: float, positions: Tensor, dtype: torch.dtype) -> Tensor:
-    """How far each of width / 2 clock hands turns from one position to the next."""
+    """The angle by which each of width / 2 pairs turns from one position to the next."""
     precise = torch.promote_types(dtype, torch.float32)  # half precision cannot count far
     return 1 / base ** (torch.arange(0, width, 2, dtype=precise, device=positions.device) / width)
 
@@ -61,12 +61,7 @@ class Learned(PositionScheme):
         self.table = nn.Embedding(config.context, config.width)
 
     def add(self, x: Tensor, positions: Tensor) -> Tensor:
-        length, limit = int(positions.max()) + 1, self.config.context
-        if length > limit:
-            raise UserError(
-                f"This sequence has {length} tokens, but the learned position table has only "
-                f"{limit} rows (context={limit})."
-            )
+        check_length(positions, self.config.context)
         return x + self.table(positions)
 
 
@@ -75,13 +70,13 @@ class Rotary(PositionScheme):
 
     def rotation(self, positions: Tensor, dtype: torch.dtype) -> Rotation:
         config = self.config
-        speed = frequencies(config.head_dim, config.position_base, positions, dtype)
-        speed = speed.new_tensor(config.rope_speeds) if config.rope_speeds else speed
-        angle = positions[:, None, :, None] * speed
+        freqs = frequencies(config.head_dim, config.position_base, positions, dtype)
+        freqs = freqs.new_tensor(config.rope_speeds) if config.rope_speeds else freqs
+        angle = positions[:, None, :, None] * freqs
         cos, sin = angle.cos().to(dtype), angle.sin().to(dtype)  # (batch, 1, time, pairs)
         shape, axis = ((-1, 2), -1) if config.rope_pairs == "neighbours" else ((2, -1), -2)
 
-        def rotate(x: Tensor) -> Tensor:  # (batch, heads, time, head width)
+        def rotate(x: Tensor) -> Tensor:  # (batch, heads, time, head_dim)
             a, b = x.unflatten(-1, shape).unbind(axis)
             return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=axis).flatten(-2)
 
@@ -99,7 +94,7 @@ class Alibi(PositionScheme):
 
 
 class Relative(PositionScheme):
-    """Add a trained number to each score, one for each head and each bucket of distances."""
+    """T5's: add a trained number to each score, one for each head and each bucket of distances."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -107,14 +102,14 @@ class Relative(PositionScheme):
 
     def bias(self, queries: Tensor, keys: Tensor, dtype: torch.dtype) -> Tensor:
         ahead = keys[:, None, :] - queries[:, :, None]  # (batch, queries, keys)
-        both_ways = self.config.family == "encoder"
-        count = self.config.buckets // 2 if both_ways else self.config.buckets
+        bidirectional = self.config.family == "encoder"
+        count = self.config.buckets // 2 if bidirectional else self.config.buckets
         # Half of the buckets hold one distance each. The rest grow wider, up to the reach.
         distance, exact = ahead.abs(), count // 2
         share = (distance.clamp(min=1) / exact).log() / math.log(self.config.bucket_reach / exact)
         far = (exact + (share * (count - exact)).long()).clamp(max=count - 1)
         bucket = torch.where(distance < exact, distance, far)
-        return self.table(bucket + count * (ahead > 0) * both_ways).permute(0, 3, 1, 2)
+        return self.table(bucket + count * (ahead > 0) * bidirectional).permute(0, 3, 1, 2)
 
 
 SCHEMES = {

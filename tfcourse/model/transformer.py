@@ -5,46 +5,40 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tfcourse.inference.cache import Cache
-from tfcourse.model.attention import Sight
-from tfcourse.model.block import ACTIVATIONS, Block, make_norm
+from tfcourse.adapters.parts import prepare_parts
+from tfcourse.model.attention import Attention, AttentionContext
+from tfcourse.model.block import Part, block_class
 from tfcourse.model.config import Config
-from tfcourse.model.embedding import FRONTS
+from tfcourse.model.embedding import EMBEDDINGS
+from tfcourse.model.head import Head
+from tfcourse.model.init import init_stack
+from tfcourse.model.norm import make_norm
 from tfcourse.model.position import SCHEMES
 from tfcourse.utils.errors import UserError
 from tfcourse.validation.tensors import check_mask, check_segments, check_source
 
-# The starting size of the tables. Small logits mean that an untrained model guesses about evenly.
-SMALL = 0.02
 
-
-def hide_padding(mask: Tensor | None) -> Tensor | None:
-    """From one flag per token to one per key, for every head and query."""
+def key_padding_mask(mask: Tensor | None) -> Tensor | None:
+    """From (batch, time) to (batch, 1, 1, keys): the same keys for every head and query."""
     return None if mask is None else mask[:, None, None, :]
 
 
 class Stack(nn.Module):
-    """A front end, a position scheme and a pile of blocks: an encoder or a decoder."""
+    """An embedding, a position scheme and a pile of blocks: an encoder or a decoder."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, block: Part | None = None, **parts: Part) -> None:
         super().__init__()
+        block, norm = block or block_class(config), parts.get("norm", make_norm)
         self.causal = config.family != "encoder"
-        self.tokens = FRONTS[config.front](config)
+        self.tokens = EMBEDDINGS[config.front](config)
         self.segments = nn.Embedding(config.segments, config.width) if config.segments else None
         self.position = SCHEMES[config.position](config)
-        self.input_norm = make_norm(config) if config.input_norm else nn.Identity()
+        self.input_norm = norm(config) if config.input_norm else nn.Identity()
         self.dropout = nn.Dropout(config.dropout)
-        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.blocks = nn.ModuleList(block(config, **parts) for _ in range(config.layers))
         # A post-norm block already ends in a norm.
-        self.final_norm = make_norm(config) if config.norm_placement == "pre" else nn.Identity()
-        for name, parameter in self.named_parameters():
-            if name.endswith("bias"):
-                nn.init.zeros_(parameter)
-            elif name.endswith(("tokens.weight", "segments.weight", "table.weight")):
-                nn.init.normal_(parameter, std=SMALL)
-            elif name.endswith(("output.weight", "down.weight")):
-                # These write to the stream: the more of them, the quieter each must start.
-                nn.init.normal_(parameter, std=SMALL / (2 * config.layers) ** 0.5)
+        self.final_norm = norm(config) if config.norm_placement == "pre" else nn.Identity()
+        init_stack(self.blocks, self.tokens, self.segments, *self.position.children())
 
     def forward(
         self,
@@ -52,75 +46,81 @@ class Stack(nn.Module):
         mask: Tensor | None = None,
         source: Tensor | None = None,
         source_mask: Tensor | None = None,
-        cache: Cache | None = None,
+        cache: Any = None,
         segments: Tensor | None = None,
     ) -> Tensor:
         x = self.tokens(ids, mask)  # (batch, time, width)
         check_mask(mask, x)
         check_segments(segments, x, self.segments)
-        if self.segments is not None:
+        if self.segments is not None:  # BERT marks which of two texts each token is in
             x = x + (self.segments.weight[0] if segments is None else self.segments(segments))
-        if cache is not None:
+        if cache is not None:  # `ids` continues a text: the mask must cover all of it
             mask = cache.mask_with(x.new_ones(x.shape[:2]).bool() if mask is None else mask)
+        positions, context = self.make_context(x, mask, cache)
+        cross = () if source is None else cross_inputs(source, source_mask, cache)
 
-        # Every token so far is a key. The queries are the new ones, which stand last.
-        new = x.shape[1]
-        slots = torch.arange(new if mask is None else mask.shape[1], device=x.device)
-        keys = slots[None] if mask is None else (mask.cumsum(dim=1) - 1).clamp(min=0)
-        queries = keys[:, -new:]
-        allowed = hide_padding(mask)
-        if self.causal:
-            not_later = slots[None, :] <= slots[-new:, None]  # (queries, keys)
-            allowed = not_later if allowed is None else allowed & not_later
-        bias = self.position.bias(queries, keys, x.dtype)
-        sight = Sight(allowed, bias, self.position.rotation(queries, x.dtype), cache)
-        source_sight = Sight(hide_padding(source_mask), cache=cache)
-
-        x = self.dropout(self.input_norm(self.position.add(x, queries)))
+        x = self.dropout(self.input_norm(self.position.add(x, positions)))
         for block in self.blocks:
-            x = block(x, sight, source, source_sight)
+            x = block(x, context, *cross)
         if cache is not None:
-            cache.mask = mask
+            cache.advance(mask, source, len(self.blocks))
         return self.final_norm(x)
 
+    def make_context(
+        self, x: Tensor, mask: Tensor | None, cache: Any
+    ) -> tuple[Tensor, AttentionContext]:
+        """The positions of the tokens in `x`, and what they may attend to."""
+        # Every token so far is a key. The queries are the tokens of `x`, which stand last.
+        time = x.shape[1]
+        index = torch.arange(time if mask is None else mask.shape[1], device=x.device)
+        keys = index[None] if mask is None else (mask.cumsum(dim=1) - 1).clamp(min=0)
+        queries = keys[:, -time:]  # both hold positions, which count real tokens only
+        allowed = key_padding_mask(mask)
+        if self.causal:
+            not_later = index[None, :] <= index[-time:, None]  # (queries, keys)
+            allowed = not_later if allowed is None else allowed & not_later
+        bias = self.position.bias(queries, keys, x.dtype)
+        rotate = self.position.rotation(queries, x.dtype)
+        distance = queries[:, None, :, None] - keys[:, None, None, :]
+        return queries, AttentionContext(allowed, bias, rotate, cache, distance)
 
-class Head(nn.Linear):
-    """The output layer: from a token's final vector to a logit for every token."""
 
-    def __init__(self, config: Config) -> None:
-        super().__init__(config.width, config.vocab, bias=config.output in ("mlp", "classes"))
-        self.config = config
-        nn.init.normal_(self.weight, std=SMALL)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-        if config.output == "mlp":
-            self.dense, self.norm = nn.Linear(config.width, config.width), make_norm(config)
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.config.output == "mlp":
-            x = self.norm(ACTIVATIONS[self.config.activation](self.dense(x)))
-        if self.config.output == "scaled":
-            x = x * self.config.width**-0.5
-        return super().forward(x[:, 0] if self.config.output == "classes" else x)
+def cross_inputs(
+    source: Tensor, mask: Tensor | None, cache: Any
+) -> tuple[Tensor, AttentionContext]:
+    """What cross-attention reads, and its context. Between two texts, every distance is 0."""
+    if cache is not None:  # as with `ids`, attention is fed only what its cache does not hold
+        source, cache = source[:, cache.source.length :], cache.source
+    distance = source.new_zeros(1, 1, 1, 1, dtype=torch.long)
+    return source, AttentionContext(key_padding_mask(mask), cache=cache, distance=distance)
 
 
 class Transformer(nn.Module):
     """An encoder, a decoder or an encoder-decoder, as `config.family` says.
 
-    Masks are boolean, (batch, time), and True at real tokens. Positions count real tokens only,
-    so padding may stand anywhere. Outputs at padded places mean nothing. In an encoder-decoder,
-    `source` feeds the encoder and `ids` the decoder.
+    `attention=`, `mlp=`, `norm=` and `block=` each take a class of your own, to use in every layer.
+
+    Masks are boolean, (batch, time), and True at real tokens. Padding may stand anywhere, and its
+    outputs mean nothing. In an encoder-decoder, `source` feeds the encoder and `ids` the decoder.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(
+        self,
+        config: Config,
+        *,
+        attention: Part | None = None,
+        mlp: Part | None = None,
+        norm: Part | None = None,
+        block: Part | None = None,
+    ) -> None:
         super().__init__()
         self.config = config
-        if config.family == "encoder-decoder":
-            self.encoder = Stack(config.stacks["encoder"])
-            self.decoder = Stack(config)
-        else:
-            self.add_module(config.family, Stack(config))
-        self.head = None if config.output == "none" else Head(config)
+        parts = prepare_parts(Attention, attention=attention, mlp=mlp, norm=norm, block=block)
+        if config.family != "decoder":
+            self.encoder = Stack(config.stacks["encoder"], **parts)
+        if config.family != "encoder":
+            self.decoder = Stack(config, **parts)
+        self.head = None if config.output == "none" else Head(config, norm or make_norm)
         if self.head is not None and config.tie_output:
             self.head.weight = self.last_stack.get_parameter("tokens.weight")
         if config.share_tokens:
@@ -138,7 +138,7 @@ class Transformer(nn.Module):
         *,
         source: Tensor | None = None,
         source_mask: Tensor | None = None,
-        cache: Cache | None = None,
+        cache: Any = None,
         segments: Tensor | None = None,
     ) -> Tensor:
         """Each token's final vector: (batch, time, width)."""

@@ -1,8 +1,7 @@
 """The training loop that every experiment in the course shares."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import torch
@@ -11,6 +10,7 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from tfcourse.training.muon import Muon
+from tfcourse.utils.devices import cpu_threads
 from tfcourse.utils.progress import bars_hidden
 
 IGNORE = -100
@@ -28,17 +28,6 @@ def progress(items: Iterable[Item], label: str = "") -> Iterable[Item]:
 def token_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Mean cross-entropy of logits (..., vocab) against targets (...), skipping `IGNORE`."""
     return F.cross_entropy(logits.flatten(0, -2), targets.flatten(), ignore_index=IGNORE)
-
-
-@contextmanager
-def cpu_threads(count: int) -> Iterator[None]:
-    """Let PyTorch use this many threads for a while."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def warmup_linear(step: int, steps: int) -> float:

@@ -13,13 +13,14 @@ from tfcourse import figures
 from tfcourse.checkpoints import saved
 from tfcourse.checkpoints.loading import load
 from tfcourse.checkpoints.tokenizer import CharacterTokenizer
-from tfcourse.inference.generation import evaluating, generate
+from tfcourse.inference.generation import generate
 from tfcourse.model.transformer import Transformer
 from tfcourse.training.corpus import Corpus
 from tfcourse.training.loop import Optimiser, constant_linear, cpu_threads, progress, token_loss
 from tfcourse.training.recipe import Recipe
 from tfcourse.utils.devices import find_device
 from tfcourse.utils.errors import UserError
+from tfcourse.utils.modules import evaluating
 
 MUON_SHARE = 0.4
 CHECKS, WINDOWS_IN_A_CHECK, MAX_WINDOWS = 10, 48, 8192
@@ -71,6 +72,11 @@ class Run:
     def step(self) -> None:
         """Take one step."""
         recipe, done = self.recipe, len(self.losses)
+        if done >= recipe.steps:
+            raise UserError(
+                f"This run has taken all of its {recipe.steps:,} steps, and its learning rate has "
+                "fallen to 0. To go on, save it, and call Run.resume with more steps."
+            )
         # The batch depends only on the seed and the step, so a resumed run reads the same text.
         random = np.random.default_rng([recipe.seed, done])
         loss = window_loss(

@@ -1,4 +1,7 @@
-"""Where a model runs."""
+"""Where a model runs, and on how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -18,3 +21,14 @@ def find_device(name: str | torch.device) -> torch.device:
             f"PyTorch finds no device {str(name)!r} on this machine: it has {', '.join(present)}."
         )
     return torch.device(chosen)
+
+
+@contextmanager
+def cpu_threads(count: int) -> Iterator[None]:
+    """Let PyTorch use this many threads for a while."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

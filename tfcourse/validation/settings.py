@@ -21,7 +21,7 @@ def check_config(config: Any) -> None:
         raise UserError(
             f"unbiased must be a tuple of names from {LINEAR_LAYERS}, not {config.unbiased!r}."
         )
-    _check_front(config)
+    _check_embedding(config)
     _check_heads(config)
     _check_position(config)
     _check_encoder(config)
@@ -63,7 +63,7 @@ def _check_field(name: str, kind: Any, value: Any) -> None:
         raise UserError(f"{name} must be above 0, not {value}.")
 
 
-def _check_front(config: Any) -> None:
+def _check_embedding(config: Any) -> None:
     if config.front == "blanks" and config.mask_token is None:
         raise UserError("front='blanks' needs a mask_token.")
     if config.front != "tokens" and config.family != "encoder":
@@ -79,7 +79,7 @@ def _check_heads(config: Any) -> None:
         raise UserError(
             f"A width of {config.width} cannot be split evenly among {config.heads} heads."
         )
-    if config.heads % config.groups:
+    if config.heads % config.num_kv_heads:
         raise UserError(
             f"{config.heads} heads cannot be shared evenly among kv_heads={config.kv_heads}."
         )

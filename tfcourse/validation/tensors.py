@@ -91,3 +91,37 @@ def check_source(
             check_mask(source_mask, source, "source_mask")
         if isinstance(ids, Tensor) and ids.ndim > 1 and len(source) != len(ids):
             raise UserError(f"source has {len(source)} rows, but ids has {len(ids)}.")
+
+
+def check_has_source(source: Tensor | None) -> None:
+    """Refuse to run cross-attention on nothing, which would make it self-attention."""
+    if source is None:
+        raise UserError("A block with cross-attention needs a source to read.")
+
+
+def check_length(positions: Tensor, limit: int) -> None:
+    """Refuse positions that a learned table has no rows for."""
+    if (length := int(positions.max()) + 1) > limit:
+        raise UserError(
+            f"This sequence has {length} tokens, but the learned position table has only "
+            f"{limit} rows (context={limit})."
+        )
+
+
+def check_weights(model: nn.Module) -> None:
+    """Refuse a model with a weight that is NaN or +inf. A mask of -inf is a fair weight."""
+    for name, weight in model.named_parameters():
+        if weight.numel() and not weight.max() < torch.inf:
+            raise UserError(
+                f"The model cannot generate: {name} holds NaN or infinity. Did training diverge?"
+            )
+
+
+def check_logits(logits: Tensor, model: nn.Module) -> None:
+    """NaN would be chosen as token 0, for ever. A token that is ruled out by -inf is fine."""
+    if not logits.amax(dim=-1).isfinite().all():
+        check_weights(model)
+        raise UserError(
+            "The model cannot generate: its logits are NaN or infinite. Some step overflows, "
+            "divides by zero or masks every key."
+        )

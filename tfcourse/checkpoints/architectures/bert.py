@@ -30,10 +30,10 @@ BLOCK = {
     "attention.key": "attention.self.key",
     "attention.value": "attention.self.value",
     "attention.output": "attention.output.dense",
-    "attention_residual.norm": "attention.output.LayerNorm",
+    "attention_norm": "attention.output.LayerNorm",
     "mlp.up": "intermediate.dense",
     "mlp.down": "output.dense",
-    "mlp_residual.norm": "output.LayerNorm",
+    "mlp_norm": "output.LayerNorm",
 }
 BERT = Architecture(
     _config,

@@ -32,7 +32,7 @@ def _config(settings: Settings) -> Config:
     )
 
 
-NORMS = {"attention_residual.norm": "attention.LayerNorm", "mlp_residual.norm": "LayerNorm"}
+NORMS = {"attention_norm": "attention.LayerNorm", "mlp_norm": "LayerNorm"}
 ESM = Architecture(
     _config,
     names={

@@ -35,12 +35,12 @@ def _reshape(ours: str, tensor: Any) -> Any:
 
 
 BLOCK = {
-    "attention_residual.norm": "ln_1",
+    "attention_norm": "ln_1",
     "attention.query": "attn.c_attn",
     "attention.key": "attn.c_attn",
     "attention.value": "attn.c_attn",
     "attention.output": "attn.c_proj",
-    "mlp_residual.norm": "ln_2",
+    "mlp_norm": "ln_2",
     "mlp.up": "mlp.c_fc",
     "mlp.down": "mlp.c_proj",
 }
@@ -61,7 +61,7 @@ GPT2 = Architecture(
 
 def block_arrays(block: Any) -> dict[str, tuple[Any, Any]]:
     """A loaded block's weights as NumPy arrays, in the form that the `gpt2_block` exercise uses."""
-    norms = {"attention_residual.norm": "norm1", "mlp_residual.norm": "norm2"}
+    norms = {"attention_norm": "norm1", "mlp_norm": "norm2"}
     layers = {norms.get(path, path.partition(".")[2]): block.get_submodule(path) for path in BLOCK}
     return {
         name: (layer.weight.detach().numpy().T, layer.bias.detach().numpy())

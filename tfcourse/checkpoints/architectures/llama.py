@@ -60,12 +60,12 @@ def _with_rope(config: Config, settings: Settings) -> Config:
 
 
 BLOCK = {
-    "attention_residual.norm": "input_layernorm",
+    "attention_norm": "input_layernorm",
     "attention.query": "self_attn.q_proj",
     "attention.key": "self_attn.k_proj",
     "attention.value": "self_attn.v_proj",
     "attention.output": "self_attn.o_proj",
-    "mlp_residual.norm": "post_attention_layernorm",
+    "mlp_norm": "post_attention_layernorm",
     "mlp.gate": "mlp.gate_proj",
     "mlp.up": "mlp.up_proj",
     "mlp.down": "mlp.down_proj",

@@ -49,7 +49,7 @@ def _config(settings: Settings) -> Config:
 def _attention(ours: str, place: int, theirs: str) -> dict[str, str]:
     layers = ("query", "key", "value", "output")
     names = {f"{ours}.{layer}": f"layer.{place}.{theirs}.{layer[0]}" for layer in layers}
-    return {**names, f"{ours}_residual.norm": f"layer.{place}.layer_norm"}
+    return {**names, f"{ours}_norm": f"layer.{place}.layer_norm"}
 
 
 def _stack(stack: str, mlp_place: int, cross: dict[str, str]) -> dict[str, str]:
@@ -57,7 +57,7 @@ def _stack(stack: str, mlp_place: int, cross: dict[str, str]) -> dict[str, str]:
     block = {
         **_attention("attention", 0, "SelfAttention"),
         **cross,
-        "mlp_residual.norm": f"layer.{mlp_place}.layer_norm",
+        "mlp_norm": f"layer.{mlp_place}.layer_norm",
         "mlp.gate": f"{mlp}.wi_0",
         "mlp.up": f"{mlp}.wi_1",
         "mlp.down": f"{mlp}.wo",

@@ -35,12 +35,12 @@ def _square(settings: Settings, name: str, default: int) -> int:
 
 
 BLOCK = {
-    "attention_residual.norm": "layernorm_before",
+    "attention_norm": "layernorm_before",
     "attention.query": "attention.attention.query",
     "attention.key": "attention.attention.key",
     "attention.value": "attention.attention.value",
     "attention.output": "attention.output.dense",
-    "mlp_residual.norm": "layernorm_after",
+    "mlp_norm": "layernorm_after",
     "mlp.up": "intermediate.dense",
     "mlp.down": "output.dense",
 }
@@ -48,7 +48,7 @@ VIT = Architecture(
     _config,
     names={
         "encoder.tokens.project": "embeddings.patch_embeddings.projection",
-        "encoder.tokens.summary": "embeddings.cls_token",
+        "encoder.tokens.cls_token": "embeddings.cls_token",
         "encoder.position.table.weight": "embeddings.position_embeddings",
         **in_blocks("encoder", "encoder.layer", BLOCK),
         "encoder.final_norm": "layernorm",

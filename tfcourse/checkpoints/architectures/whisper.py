@@ -38,12 +38,12 @@ def _config(settings: Settings) -> Config:
 def _attention(ours: str, theirs: str) -> dict[str, str]:
     layers = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}
     names = {f"{ours}.{layer}": f"{theirs}.{name}" for layer, name in layers.items()}
-    return {**names, f"{ours}_residual.norm": f"{theirs}_layer_norm"}
+    return {**names, f"{ours}_norm": f"{theirs}_layer_norm"}
 
 
 def _stack(stack: str) -> dict[str, str]:
     block = _attention("attention", "self_attn") | _attention("cross", "encoder_attn")
-    block |= {"mlp_residual.norm": "final_layer_norm", "mlp.up": "fc1", "mlp.down": "fc2"}
+    block |= {"mlp_norm": "final_layer_norm", "mlp.up": "fc1", "mlp.down": "fc2"}
     return {
         f"{stack}.position.table": f"{stack}.embed_positions",
         **in_blocks(stack, f"{stack}.layers", block),
@@ -54,8 +54,8 @@ def _stack(stack: str) -> dict[str, str]:
 WHISPER = Architecture(
     _config,
     names={
-        "encoder.tokens.blend": "encoder.conv1",
-        "encoder.tokens.halve": "encoder.conv2",
+        "encoder.tokens.conv1": "encoder.conv1",
+        "encoder.tokens.conv2": "encoder.conv2",
         **_stack("encoder"),
         "decoder.tokens": "decoder.embed_tokens",
         **_stack("decoder"),

@@ -1,0 +1,143 @@
+"""Every released name that has changed, and what it is now.
+
+A new name with a colon is in another module, as "module:name". Rows are never removed.
+"""
+
+MODULES = {
+    "tfcourse.atomic": "tfcourse.utils.atomic",
+    "tfcourse.bars": "tfcourse.utils.progress",
+    "tfcourse.checkpoints.bert": "tfcourse.checkpoints.architectures.bert",
+    "tfcourse.checkpoints.esm": "tfcourse.checkpoints.architectures.esm",
+    "tfcourse.checkpoints.gpt2": "tfcourse.checkpoints.architectures.gpt2",
+    "tfcourse.checkpoints.llama": "tfcourse.checkpoints.architectures.llama",
+    "tfcourse.checkpoints.t5": "tfcourse.checkpoints.architectures.t5",
+    "tfcourse.checkpoints.vit": "tfcourse.checkpoints.architectures.vit",
+    "tfcourse.checkpoints.whisper": "tfcourse.checkpoints.architectures.whisper",
+    "tfcourse.grading": "tfcourse.checker",
+    "tfcourse.grading.probing": "tfcourse.checker.diagnosis",
+    "tfcourse.grading.progress": "tfcourse.checker.file_check",
+    "tfcourse.grading.showing": "tfcourse.checker.formatting",
+    "tfcourse.model.cache": "tfcourse.inference.cache",
+    "tfcourse.model.config_checks": "tfcourse.validation.settings",
+    "tfcourse.model.devices": "tfcourse.utils.devices",
+    "tfcourse.model.fronts": "tfcourse.model.embedding",
+    "tfcourse.model.generation": "tfcourse.inference.generation",
+    "tfcourse.model.inputs": "tfcourse.validation.tensors",
+    "tfcourse.model.parameters": "tfcourse.analysis.parameters",
+    "tfcourse.model.probes": "tfcourse.analysis.tracing",
+    "tfcourse.model.quick": "tfcourse.inference.fast_step",
+    "tfcourse.model.sampling": "tfcourse.inference.sampling",
+    "tfcourse.notebooks": "tfcourse.authoring.chapters",
+    "tfcourse.package": "tfcourse.utils.package",
+    "tfcourse.page": "tfcourse.checker.live_cell",
+    "tfcourse.textfiles": "tfcourse.utils.textfiles",
+    "tfcourse.training.depth": "tfcourse.analysis.depth",
+    "tfcourse.wording": "tfcourse.utils.grammar",
+    "tfcourse.writing": "tfcourse.inference.completion",
+}
+"""Old import path, and new. A package's other modules move with it."""
+
+NAMES = {
+    "tfcourse.analysis.tracing": {
+        "sublayers": "tfcourse.compat.retired:sublayers",
+        "switch_off": "tfcourse.analysis.ablation:switch_off",
+    },
+    "tfcourse.authoring.chapters": {"Place": "Section", "place_of": "section_of"},
+    "tfcourse.checker.live_cell": {"MOST_CHARACTERS": "MAX_CHARACTERS"},
+    "tfcourse.checker.running": {"MOST_NUMBERS": "MAX_NUMBERS"},
+    "tfcourse.checkpoints.files": {"Place": "NameOrPath"},
+    "tfcourse.figures.heatmaps": {"MOST_CELLS": "MAX_CELLS"},
+    "tfcourse.figures.plots": {"MOST_POINTS": "MAX_POINTS"},
+    "tfcourse.inference.completion": {"USUAL_LENGTH": "DEFAULT_LENGTH"},
+    "tfcourse.inference.fast_step": {"QuickStep": "FastStep"},
+    "tfcourse.inference.sampling": {"dice_for": "rngs_for"},
+    "tfcourse.model.attention": {"SEE_ALL": "UNMASKED", "Sight": "AttentionContext"},
+    "tfcourse.model.block": {
+        "ACTIVATIONS": "tfcourse.model.mlp:ACTIVATIONS",
+        "GatedMLP": "tfcourse.model.mlp:GatedMLP",
+        "MLP": "tfcourse.model.mlp:MLP",
+        "Residual": "tfcourse.compat.retired:Residual",
+    },
+    "tfcourse.model.embedding": {
+        "FRONTS": "EMBEDDINGS",
+        "Frames": "SpectrogramEmbedding",
+        "Patches": "PatchEmbedding",
+        "TableWithBlanks": "TokenDropoutEmbedding",
+        "TokenTable": "TokenEmbedding",
+    },
+    "tfcourse.model.transformer": {
+        "SMALL": "tfcourse.model.init:INIT_STD",
+        "hide_padding": "key_padding_mask",
+    },
+    "tfcourse.training.command": {"WORTH_THREADS": "MIN_PARAMETERS_FOR_THREADS"},
+    "tfcourse.training.corpus": {"FEWEST_CHARACTERS": "MIN_CHARACTERS", "MOST_BYTES": "MAX_BYTES"},
+    "tfcourse.training.loop": {
+        "Descent": "Optimiser",
+        "hold_then_fall": "constant_linear",
+        "rise_then_fall": "warmup_linear",
+    },
+    "tfcourse.training.recipe": {"MOST_PARAMETERS": "MAX_PARAMETERS"},
+    "tfcourse.training.run": {"MOST_WINDOWS": "MAX_WINDOWS"},
+}
+"""By today's module: a name that it had, under whichever path, and the new name."""
+
+MEMBERS = {
+    "tfcourse.checkpoints.architecture:Architecture": {
+        "respell": "renames",
+        "usual_name": "canonical_name",
+    },
+    "tfcourse.inference.cache:Cache": {
+        "room": "reserve",
+        "sources": "tfcourse.compat.retired:cached_sources",
+    },
+    "tfcourse.model.attention:Attention": {
+        "__init_subclass__": "tfcourse.compat.retired:init_attention_subclass",
+        "keys_and_values": "tfcourse.compat.retired:keys_and_values",
+        "on_map": "tfcourse.compat.retired:on_map",
+        "split": "tfcourse.compat.retired:split",
+    },
+    "tfcourse.model.block:Block": {
+        "__new__": "tfcourse.compat.retired:new_block",
+        "_load_from_state_dict": "tfcourse.compat.retired:load_old_weights",
+        "attention_residual": "tfcourse.compat.retired:attention_residual",
+        "cross_residual": "tfcourse.compat.retired:cross_residual",
+        "mlp_residual": "tfcourse.compat.retired:mlp_residual",
+        "reads_source": "tfcourse.compat.retired:reads_source",
+    },
+    "tfcourse.model.config:Config": {"groups": "num_kv_heads", "per_head": "head_dim"},
+    "tfcourse.model.embedding:PatchEmbedding": {
+        "_load_from_state_dict": "tfcourse.compat.retired:load_old_weights",
+        "summary": "cls_token",
+    },
+    "tfcourse.model.embedding:SpectrogramEmbedding": {
+        "_load_from_state_dict": "tfcourse.compat.retired:load_old_weights",
+        "blend": "conv1",
+        "halve": "conv2",
+    },
+    "tfcourse.training.run:Run": {"descent": "optimiser"},
+}
+"""By today's class: an attribute that it had, and what stands for it."""
+
+_CONTEXT: dict[str, str | None] = {"sight": "context"}
+_NO_CROSS = _CONTEXT | {"source": None, "source_sight": None}
+_CROSS = _CONTEXT | {"source_sight": "source_context"}
+KEYWORDS = {
+    "tfcourse.analysis.ablation:NoResidualBlock.forward": _CROSS,
+    "tfcourse.inference.sampling:Sampling.choose": {"dice": "rngs"},
+    "tfcourse.model.attention:Attention.forward": _CONTEXT,
+    "tfcourse.model.attention:attention_weights": _CONTEXT,
+    "tfcourse.model.attention:fused_attention": _CONTEXT,
+    "tfcourse.model.block:Block.forward": _NO_CROSS,
+    "tfcourse.model.block:CrossBlock.forward": _CROSS,
+    "tfcourse.model.block:PostNormBlock.forward": _NO_CROSS,
+    "tfcourse.model.block:PostNormCrossBlock.forward": _CROSS,
+}
+"""By today's function: an argument that it had, and its new name, or None if it never had a use."""
+
+WEIGHTS = {
+    r"\b(attention|cross|mlp)_residual\.norm\.": r"\1_norm.",
+    r"\btokens\.summary\b": "tokens.cls_token",
+    r"\btokens\.blend\.": "tokens.conv1.",
+    r"\btokens\.halve\.": "tokens.conv2.",
+}
+"""A pattern in the names of format 1's weights, and its replacement."""

@@ -1,0 +1,28 @@
+"""The output layer, or head. It has nothing to do with attention's heads."""
+
+from torch import Tensor, nn
+
+from tfcourse.model.block import Part
+from tfcourse.model.config import Config
+from tfcourse.model.init import INIT_STD, zero_biases
+from tfcourse.model.mlp import ACTIVATIONS
+from tfcourse.model.norm import make_norm
+
+
+class Head(nn.Linear):
+    """From a token's final vector to a logit for every token in the vocabulary."""
+
+    def __init__(self, config: Config, norm: Part = make_norm) -> None:
+        super().__init__(config.width, config.vocab, bias=config.output in ("mlp", "classes"))
+        self.config = config
+        nn.init.normal_(self.weight, std=INIT_STD)
+        zero_biases(self)
+        if config.output == "mlp":
+            self.dense, self.norm = nn.Linear(config.width, config.width), norm(config)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.config.output == "mlp":  # BERT
+            x = self.norm(ACTIVATIONS[self.config.activation](self.dense(x)))
+        if self.config.output == "scaled":  # T5
+            x = x * self.config.width**-0.5
+        return super().forward(x[:, 0] if self.config.output == "classes" else x)
