@@ -123,6 +123,7 @@ _NO_CROSS = _CONTEXT | {"source": None, "source_sight": None}
 _CROSS = _CONTEXT | {"source_sight": "source_context"}
 KEYWORDS = {
     "tfcourse.analysis.ablation:NoResidualBlock.forward": _CROSS,
+    "tfcourse.checkpoints.architecture:Architecture.__init__": {"respell": "renames"},
     "tfcourse.inference.sampling:Sampling.choose": {"dice": "rngs"},
     "tfcourse.model.attention:Attention.forward": _CONTEXT,
     "tfcourse.model.attention:attention_weights": _CONTEXT,

@@ -16,12 +16,12 @@ from tfcourse.model.init import init_sublayer
 class AttentionContext:
     """What attention needs besides the tokens' vectors. It is worked out once, for all blocks."""
 
-    mask: Tensor | None = None  # True where a query may attend to a key: (batch, 1, queries, keys)
-    bias: Tensor | None = None  # added to the scores, as by ALiBi: (batch, heads, queries, keys)
-    rotate: Callable[[Tensor], Tensor] | None = None  # RoPE, for the queries and the keys
-    cache: Any = None  # while generating, a `Cache` of earlier tokens' keys and values
-    distance: Tensor | None = None  # a query's position minus a key's, for your own parts to use
-    scale: float | None = None  # multiplies the scores, in place of 1 / √d
+    mask: Tensor | None = None  #: True where a query may read a key: (batch, 1, queries, keys).
+    bias: Tensor | None = None  #: Added to the scores, as by ALiBi.
+    rotate: Callable[[Tensor], Tensor] | None = None  #: RoPE, for the queries and the keys.
+    cache: Any = None  #: While generating, a `Cache` of earlier tokens' keys and values.
+    distance: Tensor | None = None  #: A query's position minus a key's, for your own parts.
+    scale: float | None = None  #: Multiplies the scores, if not 1 / √d.
 
 
 UNMASKED = AttentionContext()
