@@ -20,7 +20,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from tfcourse.authoring import Exercise
 from tfcourse.checker.key import load_key
 from tfcourse.classroom.assignment import Assignment, find_exercises
-from tfcourse.classroom.sheets import Sheet
+from tfcourse.classroom.spreadsheet import Sheet
 from tfcourse.utils.progress import hide_bars
 
 FOR_OTTER = 6
@@ -43,7 +43,7 @@ def test_values({name}):
 def make_class(folder: Path, exercises: dict[str, Exercise], size: int) -> Path:
     """Notebooks in which about a quarter of the answers make a known mistake."""
     folder.mkdir()
-    dice = random.Random(0)
+    rng = random.Random(0)
     answers = [
         ([e.solution_source, *e.other_sources], [m.source for m in e.mistakes])
         for e in exercises.values()
@@ -51,7 +51,7 @@ def make_class(folder: Path, exercises: dict[str, Exercise], size: int) -> Path:
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     for number in range(size):
         code = [
-            dice.choice(wrong if wrong and dice.random() < 0.25 else right)
+            rng.choice(wrong if wrong and rng.random() < 0.25 else right)
             for right, wrong in answers
         ]
         nbformat.write(

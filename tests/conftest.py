@@ -79,10 +79,10 @@ def grade(tfcourse, tmp_path):
     """Add files to a class's folder, grade it into tmp_path/out, and return what was printed."""
     write_assignment(tmp_path / "assignment.json")
 
-    def grade(files, *options, place=tmp_path / "class", status=0):
-        write_files(place, files)
+    def grade(files, *options, folder=tmp_path / "class", status=0):
+        write_files(folder, files)
         command = ["--out", tmp_path / "out", "--assignment", tmp_path / "assignment.json"]
-        ended, printed = tfcourse("grade", place, *command, *options)
+        ended, printed = tfcourse("grade", folder, *command, *options)
         assert ended == status, printed
         return printed
 

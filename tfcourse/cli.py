@@ -209,7 +209,7 @@ def release(
     ] = False,
 ) -> None:
     """Write worksheets for a class, with no solutions. By default, it takes every exercise."""
-    from tfcourse.classroom.release import release
+    from tfcourse.classroom.release.command import release
 
     release(
         folder,
@@ -253,8 +253,8 @@ def grade(
     ] = None,
 ) -> None:
     """Grade a class. Run it again to resume or regrade: your edits to grades.csv are kept."""
-    from tfcourse.classroom.grading import grade
-    from tfcourse.classroom.running import Limits
+    from tfcourse.classroom.grade.command import grade
+    from tfcourse.classroom.grade.supervisor import Limits
 
     grade(
         submissions,

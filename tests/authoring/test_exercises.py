@@ -193,19 +193,19 @@ def test_solutions_agree_with_the_model():
     def solution(name):
         return EXERCISES[name].compile(EXERCISES[name].solution_source)
 
-    config, places = tfcourse.Config(vocab=9, width=6, heads=1, context=5), torch.arange(4)
+    config, positions = tfcourse.Config(vocab=9, width=6, heads=1, context=5), torch.arange(4)
     x = torch.randn(1, 1, 4, 6).double()
-    turned = Rotary(config).rotation(places[None], x.dtype)(x)
-    np.testing.assert_allclose(solution("rope")(x.numpy(), places.numpy()), turned)
+    turned = Rotary(config).rotation(positions[None], x.dtype)(x)
+    np.testing.assert_allclose(solution("rope")(x.numpy(), positions.numpy()), turned)
     np.testing.assert_allclose(
-        solution("sinusoidal")(4, 6), Sinusoidal(config).add(x * 0, places)[0, 0]
+        solution("sinusoidal")(4, 6), Sinusoidal(config).add(x * 0, positions)[0, 0]
     )
     assert solution("gpt2_parameters")(2, 6, 9, 5) == tfcourse.count_parameters(config).total
-    bias = Alibi(replace(config, heads=3)).bias(places[None, 2:], places[None], x.dtype)
+    bias = Alibi(replace(config, heads=3)).bias(positions[None, 2:], positions[None], x.dtype)
     np.testing.assert_allclose(solution("alibi_bias")(3, 2, 4), bias[0], rtol=1e-6)
     llama = replace(config, heads=3, kv_heads=1, mlp_width=7, gated=True, norm="rms", bias=False)
     built = sum(parameter.numel() for parameter in tfcourse.Block(llama).parameters())
     assert solution("llama_block_parameters")(6, 3, 1, 7) == built
     cache = tfcourse.Cache()
-    tfcourse.Transformer(llama)(places[None], cache=cache)
+    tfcourse.Transformer(llama)(positions[None], cache=cache)
     assert solution("cache_bytes")(2, 6, 3, 1, 4, 4) == cache.bytes

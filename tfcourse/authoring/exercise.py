@@ -53,7 +53,7 @@ class Exercise:
     make_cases: CaseMaker = field(init=False)
     harmless_texts: list[str] = field(init=False, default_factory=list)
     _roles: dict[str, list[str]] = field(init=False, default_factory=dict)
-    _slips: dict[str, tuple[str, dict[str, str]]] = field(init=False, default_factory=dict)
+    _mistake_edits: dict[str, tuple[str, dict[str, str]]] = field(init=False, default_factory=dict)
     _habits: list[dict[str, str]] = field(init=False, default_factory=list)
 
     def starter(self, definition: Decorated) -> Decorated:
@@ -79,9 +79,9 @@ class Exercise:
 
     def mistake(self, id: str, edits: dict[str, str], explanation: str) -> None:
         """Add a known mistake: the solution's source with each key of `edits` replaced."""
-        if id in self._slips:
+        if id in self._mistake_edits:
             raise UserError(f"Two mistakes are named {id!r}.")
-        self._slips[id] = (" ".join(explanation.split()), edits)
+        self._mistake_edits[id] = (" ".join(explanation.split()), edits)
 
     def habit(self, edits: dict[str, str]) -> None:
         """Add a common way of writing the answer, so that mistakes are recognised alongside it."""
@@ -154,7 +154,7 @@ class Exercise:
     def mistakes(self) -> list[WrongAnswer]:
         """Each mistake alone, and then with every combination of habits that fits it."""
         found = []
-        for id, (explanation, edits) in self._slips.items():
+        for id, (explanation, edits) in self._mistake_edits.items():
             if (source := _edited(self.solution_source, edits)) is None:
                 raise UserError(f"{self.path}: mistake {id!r} edits text that the solution lacks.")
             found.append(WrongAnswer(id, explanation, source))
@@ -163,7 +163,9 @@ class Exercise:
                 raise UserError(f"{self.path}: a habit edits text that the solution lacks.")
             edited = [(wrong, _edited(wrong.source, habit)) for wrong in found]
             # A habit may be a mistake in itself, which the learner should hear of too.
-            also = "".join(f" Also: {why}" for why, edits in self._slips.values() if edits == habit)
+            also = "".join(
+                f" Also: {why}" for why, edits in self._mistake_edits.values() if edits == habit
+            )
             found += [
                 WrongAnswer(w.id, w.explanation + also, source) for w, source in edited if source
             ]

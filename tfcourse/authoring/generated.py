@@ -41,8 +41,8 @@ def keep_answers(root: Path, chapters: Iterable[Path]) -> list[Path]:
     copies = []
     for path in chapters:
         if holds_answers(path.read_text(encoding="utf-8"), keys):
-            places = (root / "my-answers" / f"{path.stem}-{n}.ipynb" for n in count(1))
-            copies.append(next(place for place in places if not place.exists()))
+            candidates = (root / "my-answers" / f"{path.stem}-{n}.ipynb" for n in count(1))
+            copies.append(next(copy for copy in candidates if not copy.exists()))
             replace_file(copies[-1], path.read_bytes())
     return copies
 

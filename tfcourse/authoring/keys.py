@@ -68,12 +68,14 @@ def build_key(exercise: Exercise, seed: int = PRACTICE_SEED) -> Key:
     for id, explanation, source in [*bug, *exercise.mistakes]:
         outcomes = run_answer(exercise.compile(source), key).outcomes
         right = all(agree(key, o.value, e) for o, e in zip(outcomes, expected, strict=True))
-        twins = ["the solution"] * right + [m.id for m in key.mistakes if matches(key, outcomes, m)]
-        if not twins:
+        same_as = ["the solution"] * right + [
+            m.id for m in key.mistakes if matches(key, outcomes, m)
+        ]
+        if not same_as:
             key.mistakes.append(Mistake(id, explanation, outcomes))
         # A habit may make no difference, and fresh cases need not tell every two mistakes apart.
         elif seed == PRACTICE_SEED and all(known.id != id for known in key.mistakes):
-            raise UserError(f"{exercise.path}: no case tells mistake {id!r} from {twins[0]!r}.")
+            raise UserError(f"{exercise.path}: no case tells mistake {id!r} from {same_as[0]!r}.")
     solution = _solver(exercise)
     key.probes.extend(find_probes(key, lambda case: solution(case).value))
     return key
@@ -101,6 +103,6 @@ def same_key(stored: Any, fresh: Any) -> bool:
     if isinstance(stored, np.ndarray) and isinstance(fresh, np.ndarray):
         if stored.shape != fresh.shape or stored.dtype.kind != fresh.dtype.kind:
             return False
-        slack = 1e-5 if stored.dtype.kind == "f" else 0
-        return np.allclose(stored, fresh, rtol=slack, atol=slack, equal_nan=True)
+        tolerance = 1e-5 if stored.dtype.kind == "f" else 0
+        return np.allclose(stored, fresh, rtol=tolerance, atol=tolerance, equal_nan=True)
     return type(stored) is type(fresh) and stored == fresh

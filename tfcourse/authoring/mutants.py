@@ -41,9 +41,9 @@ def mutants(source: str) -> dict[str, str]:
             copy = deepcopy(tree)
             mutated = ast.unparse(_Swap([*ast.walk(copy)][number], replacement).visit(copy))
             lines = mutated.splitlines()
-            for place, (new, old) in enumerate(zip(lines, original, strict=False), start=1):
+            for line, (new, old) in enumerate(zip(lines, original, strict=False), start=1):
                 if new != old:
-                    found[f"{place}: {new.strip()}"] = mutated
+                    found[f"{line}: {new.strip()}"] = mutated
                     break
     return found
 

@@ -13,8 +13,8 @@ from tfcourse.utils.textfiles import read_json
 
 FORMAT = 1
 FILE = "assignment.json"
-READY = Path(__file__).with_name("assignments")
-CHECKOUT = Path(__file__).parents[2] / "exercises"
+BUILT_IN = Path(__file__).with_name("assignments")
+CHECKOUT_EXERCISES = Path(__file__).parents[2] / "exercises"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Assignment:
 
 def read_assignment(name: str | Path) -> Assignment:
     """A ready assignment by name, an assignment's file, or a released folder."""
-    path, ready = Path(name), {each.stem: each for each in sorted(READY.glob("*.json"))}
+    path, ready = Path(name), {each.stem: each for each in sorted(BUILT_IN.glob("*.json"))}
     path = path / FILE if path.is_dir() else path
     if not path.is_file() and str(name) not in ready:
         raise UserError(
@@ -63,13 +63,13 @@ def read_assignment(name: str | Path) -> Assignment:
 
 def find_exercises(folders: Sequence[Path]) -> dict[str, Exercise]:
     """The exercises in these folders, or in the checkout's, in the order of the book."""
-    if not folders and not any(CHECKOUT.glob("*/*.py")):
+    if not folders and not any(CHECKOUT_EXERCISES.glob("*/*.py")):
         raise UserError(
             "An installed tfcourse has no solutions. Clone the course's repository, and add "
             "--exercises with the path of its exercises folder."
         )
     found: dict[str, Exercise] = {}
-    for folder in folders or [CHECKOUT]:
+    for folder in folders or [CHECKOUT_EXERCISES]:
         if not (loaded := load_exercises(folder)):
             raise UserError(f"There are no exercise files in {folder}.")
         if twice := set(loaded) & set(found):

@@ -7,6 +7,7 @@ from importlib.metadata import requires, version
 from tfcourse.authoring.chapters import contents_file, pages
 from tfcourse.utils.package import package_files
 
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 ONLY_FOR_MODELS = (
     "av",
     "matplotlib",

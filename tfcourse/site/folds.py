@@ -37,11 +37,11 @@ def _mark_exercises(app: Sphinx, doctree: nodes.document) -> None:
         generated = cell.attributes.get("cell_metadata", {}).get("tfcourse", {})
         if cell.get("nb_element") != "cell_code" or generated.get("part") != "answer":
             continue
-        section, place = cell.parent, cell.parent.index(cell)
+        section, index = cell.parent, cell.parent.index(cell)
         section["classes"].append("tf-exercise")
         # The chapter goes on after the exercise, and must not be inside its frame.
-        rest = section.children[place + 1 :]
-        del section[place + 1 :]
+        rest = section.children[index + 1 :]
+        del section[index + 1 :]
         section.parent.insert(section.parent.index(section) + 1, rest)
         section["ids"].append(f"exercise-{generated['exercise']}")
         section.append(nodes.raw("", f"<!--exercise:{generated['exercise']}-->", format="html"))

@@ -89,7 +89,7 @@ class Corpus:
 
     def batch(self, count: int, length: int, random: np.random.Generator) -> Tensor:
         """Random stretches of the training text, with one token to spare: (count, length + 1)."""
-        return _stretches(
+        return _windows(
             self.training, random.integers(len(self.training) - length, size=count), length
         )
 
@@ -102,8 +102,8 @@ class Corpus:
                 f"short for a context of {length:,}."
             )
         chosen = np.linspace(0, count - 1, min(count, most)).round().astype(int)
-        return _stretches(self.held_out, chosen * length, length)
+        return _windows(self.held_out, chosen * length, length)
 
 
-def _stretches(ids: np.ndarray, starts: np.ndarray, length: int) -> Tensor:
+def _windows(ids: np.ndarray, starts: np.ndarray, length: int) -> Tensor:
     return torch.from_numpy(ids[starts[:, None] + np.arange(length + 1)].astype(np.int64))

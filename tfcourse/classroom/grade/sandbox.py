@@ -17,14 +17,14 @@ from tfcourse.utils.package import PACKAGE
 
 SYSTEM = ["/usr", "/lib", "/lib64", "/etc/ld.so.cache", "/proc/cpuinfo", "/sys/devices/system/cpu"]
 NOBODY = 65534
-UNCONFINED = (
+NO_SANDBOX_WARNING = (
     "bubblewrap is missing or does not work here, so students' code is not confined: it can use "
     "the network, and read or change whatever {who} can. Its time and output are still limited."
 )
 
 
 @dataclass(frozen=True)
-class Confinement:
+class Sandbox:
     """A way to start a process.
 
     Attributes:
@@ -39,7 +39,7 @@ class Confinement:
     def warning(self) -> str:
         """What an instructor should know before grading starts, or nothing."""
         who = "your account" if self.user is None else "the user nobody"
-        return "" if self.bubblewrap else UNCONFINED.format(who=who)
+        return "" if self.bubblewrap else NO_SANDBOX_WARNING.format(who=who)
 
     def start(self, arguments: Sequence[str], folder: Path) -> "subprocess.Popen[bytes]":
         """Start Python in a folder, with none of our environment."""
@@ -71,35 +71,35 @@ class Confinement:
         )
 
 
-def best_confinement(secrets: Sequence[Path] = ()) -> Confinement:
+def best_sandbox(secrets: Sequence[Path] = ()) -> Sandbox:
     """The tightest that works. `secrets` are hidden even inside Python's own folders."""
     for part in ("checker", "classroom"):  # a worker cannot save bytecode, and starts often
         compileall.compile_dir(PACKAGE / part, quiet=2)
-    for confinement in _candidates([path.resolve() for path in secrets]):
+    for sandbox in _candidates([path.resolve() for path in secrets]):
         try:
             with tempfile.TemporaryDirectory() as folder:
-                process = confinement.start(
-                    ["-c", "import tfcourse.classroom.worker"], Path(folder)
+                process = sandbox.start(
+                    ["-c", "import tfcourse.classroom.grade.worker"], Path(folder)
                 )
                 process.communicate()
         except OSError:
             continue
         if process.returncode == 0:
-            return confinement
+            return sandbox
     raise UserError(f"Cannot start {sys.executable} to run the students' code.")
 
 
-def _candidates(secrets: list[Path]) -> Iterator[Confinement]:
+def _candidates(secrets: list[Path]) -> Iterator[Sandbox]:
     if program := shutil.which("bwrap"):
-        libraries = [place for place in sys.path if place.endswith("-packages")]
+        libraries = [path for path in sys.path if path.endswith("-packages")]
         needed = [*SYSTEM, sys.base_prefix, sys.prefix, sysconfig.get_path("stdlib"), *libraries]
-        shown = [place for place in dict.fromkeys([*needed, str(PACKAGE)]) if Path(place).exists()]
-        mounts = [word for place in shown for word in ("--ro-bind", place, place)]
+        visible = [path for path in dict.fromkeys([*needed, str(PACKAGE)]) if Path(path).exists()]
+        mounts = [word for path in visible for word in ("--ro-bind", path, path)]
         for secret in secrets:
-            if any(secret.is_relative_to(place) for place in shown) and secret.exists():
+            if any(secret.is_relative_to(path) for path in visible) and secret.exists():
                 cover = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
                 mounts += [*cover, str(secret)]
-        alone = [
+        isolation = [
             program,
             "--unshare-all",
             "--die-with-parent",
@@ -107,9 +107,9 @@ def _candidates(secrets: list[Path]) -> Iterator[Confinement]:
             "--cap-drop",
             "ALL",
         ]
-        alone += ["--dev", "/dev", "--remount-ro", "/dev"]
+        isolation += ["--dev", "/dev", "--remount-ro", "/dev"]
         for size in (["--size", str(64 << 20)], []):  # older versions cannot limit it
-            yield Confinement((*alone, *size, "--tmpfs", "/tmp", *mounts))
+            yield Sandbox((*isolation, *size, "--tmpfs", "/tmp", *mounts))
     if hasattr(os, "geteuid") and os.geteuid() == 0:
-        yield Confinement(user=NOBODY)
-    yield Confinement()
+        yield Sandbox(user=NOBODY)
+    yield Sandbox()

@@ -13,13 +13,13 @@ from tfcourse.checker.files import SECTION, decode, parse_cells, split_cells
 from tfcourse.checker.judging import judge
 from tfcourse.checker.key import Attempt
 from tfcourse.checker.result import Result
-from tfcourse.classroom.confinement import Confinement
-from tfcourse.classroom.paper import Paper
-from tfcourse.classroom.running import Limits, run_tasks, understood
+from tfcourse.classroom.grade.sandbox import Sandbox
+from tfcourse.classroom.grade.supervisor import Limits, parse_reply, run_tasks
+from tfcourse.classroom.grading_keys import GradingKeys
 from tfcourse.classroom.submissions import File, Submission, unpacked
 from tfcourse.utils.errors import UserError
 
-MOST_CODE, MOST_FILES = 1_000_000, 100
+MAX_CODE_CHARACTERS, MAX_CODE_FILES = 1_000_000, 100
 NOT_CODE = re.compile(
     r".*\.(pdf|png|jpe?g|gif|svg|docx?|html?|md|csv|toml|ya?ml)|.*(assignment|keys/\w+)\.json", re.I
 )
@@ -29,7 +29,7 @@ SAVED_HEADING = re.compile(rf"^{SECTION}answer-(\w+) \S+ \w+ ([\w -]+)", re.M)
 
 
 @dataclass
-class Marked:
+class Verdicts:
     """What was found in one submission, as plain data.
 
     Attributes:
@@ -75,9 +75,9 @@ def read_contents(submission: Submission) -> Contents:
         except UserError as error:
             contents.problems.append(str(error))
     code = [file for file in files if not NOT_CODE.fullmatch(file.name)]
-    if len(code) > MOST_FILES:
+    if len(code) > MAX_CODE_FILES:
         return Contents(
-            problems=[f"There are over {MOST_FILES} files: hand in only the worksheets."]
+            problems=[f"There are over {MAX_CODE_FILES} files: hand in only the worksheets."]
         )
     for file in code:
         try:
@@ -94,40 +94,42 @@ def read_contents(submission: Submission) -> Contents:
 
 
 @dataclass(frozen=True)
-class Marker:
-    """Marks submissions against one paper."""
+class Grader:
+    """Grades submissions against one set of keys."""
 
-    paper: Paper
+    keys: GradingKeys
     limits: Limits
-    confinement: Confinement
+    sandbox: Sandbox
 
     @cached_property
-    def _blind_keys(self) -> dict[str, list[str]]:
+    def _input_only_keys(self) -> dict[str, list[str]]:
         """What a worker may know of the keys: their inputs."""
         return {
             name: [
-                replace(k, expected=[], mistakes=[]).to_json()
-                for k in (key, self.paper.fresh[name])
+                replace(k, expected=[], mistakes=[]).to_json() for k in (key, self.keys.fresh[name])
             ]
-            for name, key in self.paper.practice.items()
+            for name, key in self.keys.practice.items()
         }
 
-    def mark(self, contents: Contents) -> Marked:
+    def grade(self, contents: Contents) -> Verdicts:
         """Find the answers, run them elsewhere, and judge what they returned."""
-        marked = Marked(notes=list(contents.problems))
-        programs = self._read(contents, marked)
+        verdicts = Verdicts(notes=list(contents.problems))
+        programs = self._read(contents, verdicts)
         results: dict[str, Result] = {}
         tasks: dict[str, dict[str, Any]] = {}
-        for name, program in self._choose(programs, marked).items():
+        for name, program in self._choose(programs, verdicts).items():
             try:
                 if program.attempts(name):
-                    tasks[name] = {"code": program.compiled(name), "keys": self._blind_keys[name]}
+                    tasks[name] = {
+                        "code": program.compiled(name),
+                        "keys": self._input_only_keys[name],
+                    }
                 else:
                     results[name] = Result(name, "not attempted", "Not attempted.")
             except (SyntaxError, RecursionError, MemoryError, ValueError) as error:
                 results[name] = unloadable(name, error)
         replies = (
-            run_tasks(self._job(tasks, programs), _modules(contents), self.limits, self.confinement)
+            run_tasks(self._job(tasks, programs), _modules(contents), self.limits, self.sandbox)
             if tasks
             else []
         )
@@ -136,33 +138,33 @@ class Marker:
             results[name] = self._judge(name, reply, results)
         for name, result in results.items():
             kept = ("status", "summary", "evidence", "mistake")
-            marked.results[name] = {part: getattr(result, part) for part in kept}
-        if not results and not marked.notes:
-            marked.notes.append("No answer to this assignment was found. Is it the right file?")
-        return marked
+            verdicts.results[name] = {part: getattr(result, part) for part in kept}
+        if not results and not verdicts.notes:
+            verdicts.notes.append("No answer to this assignment was found. Is it the right file?")
+        return verdicts
 
-    def _read(self, contents: Contents, marked: Marked) -> dict[str, Program]:
+    def _read(self, contents: Contents, verdicts: Verdicts) -> dict[str, Program]:
         programs = {}
         for file, data in contents.files.items():
             try:
                 cells = split_cells(data, file)
-                if sum(map(len, cells)) > MOST_CODE:
-                    raise UserError(f"{file} has over {MOST_CODE:,} characters of code.")
-                programs[file] = Program(parse_cells(cells, file), self.paper.practice)
+                if sum(map(len, cells)) > MAX_CODE_CHARACTERS:
+                    raise UserError(f"{file} has over {MAX_CODE_CHARACTERS:,} characters of code.")
+                programs[file] = Program(parse_cells(cells, file), self.keys.practice)
             except UserError as error:
-                marked.notes.append(str(error))
+                verdicts.notes.append(str(error))
                 continue
             text = decode(data)
             for name, ids in [*SAVED_RESULT.findall(text), *SAVED_HEADING.findall(text)]:
-                if key := self.paper.practice.get(name):
+                if key := self.keys.practice.get(name):
                     named = {mistake.id for mistake in key.mistakes} & set(ids.split())
-                    marked.met[name] = sorted(named.union(marked.met.get(name, [])))
+                    verdicts.met[name] = sorted(named.union(verdicts.met.get(name, [])))
         return programs
 
-    def _choose(self, programs: dict[str, Program], marked: Marked) -> dict[str, Program]:
+    def _choose(self, programs: dict[str, Program], verdicts: Verdicts) -> dict[str, Program]:
         """For each exercise, the latest file that attempts it."""
         chosen, doubled = {}, {}
-        for name in self.paper.practice:
+        for name in self.keys.practice:
             holders = [file for file, program in programs.items() if program.defines(name)]
             attempted = [file for file in holders if programs[file].attempts(name)]
             if holders:
@@ -170,15 +172,17 @@ class Marker:
             if len(attempted) > 1:
                 doubled[attempted[-1]] = attempted[0]
         for later, earlier in doubled.items():
-            marked.notes.append(f"{earlier} and {later} answer the same exercise: used the second.")
-        marked.doubled = bool(doubled)
+            verdicts.notes.append(
+                f"{earlier} and {later} answer the same exercise: used the second."
+            )
+        verdicts.doubled = bool(doubled)
         return chosen
 
     def _job(self, tasks: dict[str, Any], programs: dict[str, Program]) -> dict[str, Any]:
         sources = {s.file: s.lines for program in programs.values() for s in program.statements}
-        needs_torch = any(self.paper.practice[name].library == "PyTorch" for name in tasks)
+        needs_torch = any(self.keys.practice[name].library == "PyTorch" for name in tasks)
         # PyTorch's first optimiser imports its compiler, and that time is not the student's.
-        optimises = any("torch.optim" in self.paper.practice[name].driver for name in tasks)
+        optimises = any("torch.optim" in self.keys.practice[name].driver for name in tasks)
         return {
             "tasks": list(tasks.values()),
             "sources": {file: (0, None, lines, file) for file, lines in sources.items()},
@@ -186,8 +190,8 @@ class Marker:
         }
 
     def _judge(self, name: str, reply: bytes, earlier: dict[str, Result]) -> Result:
-        practice, fresh = self.paper.practice[name], self.paper.fresh[name]
-        attempts: list[Attempt] | tuple[str, str] = understood(
+        practice, fresh = self.keys.practice[name], self.keys.fresh[name]
+        attempts: list[Attempt] | tuple[str, str] = parse_reply(
             reply, [practice, fresh], self.limits
         )
         if isinstance(attempts, tuple):

@@ -67,17 +67,17 @@ def _unquoted(cell: str) -> str:
     return (cell[1:-1].replace('""', '"') if quoted else cell).strip()
 
 
-def number(text: str) -> float | None:
+def parse_number(text: str) -> float | None:
     """A cell's number, with a decimal point or a decimal comma. None if it has none."""
     return float(text.replace(",", ".")) if re.fullmatch(r"-?(\d+[.,]?\d*|[.,]\d+)", text) else None
 
 
-def shown(value: float | None) -> str:
+def format_mark(value: float | None) -> str:
     """A mark, as short as it can be."""
     return "" if value is None else f"{round(value, 4):g}"
 
 
-def as_text(text: str) -> str:
+def escape_formula(text: str) -> str:
     """A cell that no spreadsheet will take for a formula."""
     return f"'{text}" if re.match(r"\s*[=+\-@]", text) else text
 

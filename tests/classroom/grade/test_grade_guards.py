@@ -8,7 +8,7 @@ import sys
 import pytest
 from classes import ALL_RIGHT, RIGHT, read_grades, totals
 
-from tfcourse.classroom import confinement
+from tfcourse.classroom.grade import sandbox
 
 pytestmark = [
     pytest.mark.slow,
@@ -36,7 +36,7 @@ BAD = {
 @pytest.fixture(params=["best", "none"])
 def confined(request, monkeypatch):
     if request.param == "none":
-        monkeypatch.setattr(confinement, "_candidates", lambda _: [confinement.Confinement()])
+        monkeypatch.setattr(sandbox, "_candidates", lambda _: [sandbox.Sandbox()])
     return request.param == "best"
 
 
@@ -62,7 +62,7 @@ def test_code_that_cannot_be_parsed_or_a_link_costs_nobody_else(grade, tmp_path)
 
 def test_without_bubblewrap_root_runs_answers_as_nobody(grade, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda _: None)
-    if confinement.best_confinement().user is None:
+    if sandbox.best_sandbox().user is None:
         pytest.skip("This needs root, and a Python that other users may run.")
     secret = tmp_path / "keys"
     secret.touch(0o600)
@@ -76,7 +76,7 @@ def test_bubblewrap_hides_files_the_network_and_the_environment(
     grade, tmp_path, confined, monkeypatch
 ):
     """Each answer is right only if its reach succeeds, so unconfined it must score."""
-    if confined and not confinement.best_confinement().bubblewrap:
+    if confined and not sandbox.best_sandbox().bubblewrap:
         installed = shutil.which("bwrap") and "is not allowed to run here"
         pytest.skip(f"bubblewrap {installed or 'is not installed'}")
     monkeypatch.setenv("SECRET", "1")

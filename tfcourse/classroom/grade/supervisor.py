@@ -16,12 +16,12 @@ import numpy as np
 
 from tfcourse.checker.file_check import TOO_SLOW, UNLOADABLE
 from tfcourse.checker.key import Attempt, Key, Outcome, decode_array
-from tfcourse.classroom.confinement import Confinement
-from tfcourse.classroom.worker import MOST_REPLY
+from tfcourse.classroom.grade.sandbox import Sandbox
+from tfcourse.classroom.grade.worker import MAX_REPLY_BYTES
 from tfcourse.utils.errors import UserError
 
-TO_START, GRACE = 120, 3
-LONGEST_TEXT = 2000
+STARTUP_SECONDS, GRACE_SECONDS = 120, 3
+MAX_TEXT_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Limits:
 
 
 def run_tasks(
-    job: dict[str, Any], modules: dict[str, bytes], limits: Limits, confinement: Confinement
+    job: dict[str, Any], modules: dict[str, bytes], limits: Limits, confinement: Sandbox
 ) -> list[bytes]:
     """A reply for each of a job's tasks. `modules` are files that the student's code may import."""
     replies: list[bytes] = []
@@ -42,9 +42,11 @@ def run_tasks(
             Path(folder, name).write_bytes(data)
         while rest := job["tasks"][len(replies) :]:
             message = marshal.dumps({**job, "tasks": rest, **vars(limits)})
-            with confinement.start(["-m", "tfcourse.classroom.worker"], Path(folder)) as process:
+            with confinement.start(
+                ["-m", "tfcourse.classroom.grade.worker"], Path(folder)
+            ) as process:
                 try:
-                    replies += _converse(process, message, len(rest), limits.seconds)
+                    replies += _collect_replies(process, message, len(rest), limits.seconds)
                 finally:
                     _kill(process)
     return replies
@@ -57,39 +59,39 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
         process.kill()
 
 
-def _converse(
+def _collect_replies(
     process: "subprocess.Popen[bytes]", message: bytes, count: int, seconds: float
 ) -> list[bytes]:
     """At least one reply, so that every worker makes progress however it ends."""
     assert process.stdin and process.stdout
-    replies, late = process.stdout, threading.Event()
+    replies, timed_out = process.stdout, threading.Event()
 
-    def line(patience: float) -> bytes:
+    def read_line(timeout: float) -> bytes:
         def give_up() -> None:
-            late.set()
+            timed_out.set()
             _kill(process)
 
-        timer = threading.Timer(patience, give_up)
+        timer = threading.Timer(timeout, give_up)
         timer.start()
         try:
-            return replies.readline(MOST_REPLY + 2)
+            return replies.readline(MAX_REPLY_BYTES + 2)
         finally:
             timer.cancel()
 
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(message)
-    if line(TO_START) != b"ready\n":
+    if read_line(STARTUP_SECONDS) != b"ready\n":
         raise UserError("The process that runs students' code did not start. Is memory short?")
     found: list[bytes] = []
     for _ in range(count if hasattr(os, "fork") else 1):
-        if not (reply := line(seconds + GRACE)).endswith(b"\n"):
-            why = "time" if late.is_set() else "output" if reply else "crash"
+        if not (reply := read_line(seconds + GRACE_SECONDS)).endswith(b"\n"):
+            why = "time" if timed_out.is_set() else "output" if reply else "crash"
             return [*found, json.dumps({"stopped": why}).encode()]
         found.append(reply)
     return found
 
 
-def understood(reply: bytes, keys: list[Key], limits: Limits) -> list[Attempt] | tuple[str, str]:
+def parse_reply(reply: bytes, keys: list[Key], limits: Limits) -> list[Attempt] | tuple[str, str]:
     """An attempt for each key, or else a summary and evidence of why there are none."""
     stops = {
         "time": TOO_SLOW.format(limits.seconds),
@@ -114,7 +116,7 @@ def _plain_array(fields: dict[str, Any]) -> Any:
 
 
 def _text(value: Any) -> str:
-    return str(value)[:LONGEST_TEXT].encode(errors="replace").decode()
+    return str(value)[:MAX_TEXT_CHARACTERS].encode(errors="replace").decode()
 
 
 def _attempt(fields: dict[str, Any], key: Key) -> Attempt:

@@ -24,8 +24,8 @@ from tfcourse.checker.running import failure, run_answer
 if sys.platform != "win32":
     import resource
 
-MOST_REPLY = 4_000_000
-MOST_FILE = 16_000_000
+MAX_REPLY_BYTES = 4_000_000
+MAX_FILE_BYTES = 16_000_000
 
 
 def attempt(task: dict[str, Any]) -> bytes:
@@ -46,17 +46,17 @@ def _plain(value: Any) -> Any:
 
 
 def _limit(megabytes: int) -> None:
-    limits = {resource.RLIMIT_DATA: megabytes << 20, resource.RLIMIT_FSIZE: MOST_FILE}
-    for kind, most in {**limits, resource.RLIMIT_CORE: 0, resource.RLIMIT_NPROC: 1}.items():
+    limits = {resource.RLIMIT_DATA: megabytes << 20, resource.RLIMIT_FSIZE: MAX_FILE_BYTES}
+    for kind, limit in {**limits, resource.RLIMIT_CORE: 0, resource.RLIMIT_NPROC: 1}.items():
         with suppress(ValueError, OSError):  # macOS refuses some
-            resource.setrlimit(kind, (most, most))
+            resource.setrlimit(kind, (limit, limit))
 
 
 def _stopped(why: str) -> bytes:
     return json.dumps({"stopped": why}).encode()
 
 
-def in_a_child(task: dict[str, Any], seconds: float, megabytes: int, channel: int) -> bytes:
+def attempt_in_child(task: dict[str, Any], seconds: float, megabytes: int, channel: int) -> bytes:
     """`attempt`, within limits."""
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
@@ -75,7 +75,7 @@ def in_a_child(task: dict[str, Any], seconds: float, megabytes: int, channel: in
             if not select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
                 return _stopped("time")
             reply += (more := os.read(reading, 1 << 20))
-            if not more or len(reply) > MOST_REPLY:
+            if not more or len(reply) > MAX_REPLY_BYTES:
                 return _stopped("output" if more else "crash")
         return reply.partition(b"\n")[0]
     finally:
@@ -87,9 +87,9 @@ def in_a_child(task: dict[str, Any], seconds: float, megabytes: int, channel: in
 def main() -> None:
     """Do the job on standard input."""
     job = marshal.loads(sys.stdin.buffer.read())  # from the grader, which is trusted
-    channel, nowhere = os.dup(1), os.open(os.devnull, os.O_RDWR)
+    channel, devnull = os.dup(1), os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):
-        os.dup2(nowhere, stream)
+        os.dup2(devnull, stream)
     linecache.cache.update(job["sources"])
     sys.path.append(".")  # the student's other files
     for module in job["preload"]:
@@ -102,7 +102,7 @@ def main() -> None:
             if not hasattr(os, "fork"):
                 replies.write(attempt(task) + b"\n")
                 break  # the grader starts a clean process for the rest
-            replies.write(in_a_child(task, job["seconds"], job["megabytes"], channel) + b"\n")
+            replies.write(attempt_in_child(task, job["seconds"], job["megabytes"], channel) + b"\n")
     os._exit(0)  # tidying up would take longer than the job did
 
 

@@ -45,13 +45,13 @@ def worksheet(
         ("code", _setup(repository)),
     ]
     read = ""
-    for key, place in posed:
-        if place.section and place.label != read:
-            read = place.label
+    for key, section in posed:
+        if section.section and section.label != read:
+            read = section.label
             cells.append(
                 (
                     "markdown",
-                    f"## Read first: {f'[{read}]({place.address(book)})' if book else read}",
+                    f"## Read first: {f'[{read}]({section.address(book)})' if book else read}",
                 )
             )
         cells += [("markdown", statement_cell(key)), ("code", answer_cell(key))]

@@ -8,9 +8,9 @@ from tfcourse.authoring.keys import build_key
 from tfcourse.authoring.repository import Repository, github_address
 from tfcourse.checker.key import exercise_names
 from tfcourse.classroom.assignment import FILE, Assignment, choose, find_exercises
-from tfcourse.classroom.bundling import checker_files
-from tfcourse.classroom.gradescope import CPU_INDEX, autograder
-from tfcourse.classroom.worksheets import HANDING_IN, worksheet
+from tfcourse.classroom.bundling import CPU_INDEX, checker_files
+from tfcourse.classroom.lms.gradescope import autograder
+from tfcourse.classroom.release.worksheets import HANDING_IN, worksheet
 from tfcourse.utils.atomic import replace_file
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.grammar import counted
@@ -107,8 +107,10 @@ def release(
         sheets.setdefault(exercises[name].place.chapter or exercises[name].chapter, []).append(name)
     texts = {FILE: task.to_json(), ".gitignore": ".ipynb_checkpoints\n__pycache__\n"}
     for chapter, names in sheets.items():
-        posed = [(keys[name], exercises[name].place) for name in names]
-        texts[f"{chapter}.ipynb"] = worksheet(f"{task.title}: {chapter}", posed, task.book, address)
+        keys_and_sections = [(keys[name], exercises[name].place) for name in names]
+        texts[f"{chapter}.ipynb"] = worksheet(
+            f"{task.title}: {chapter}", keys_and_sections, task.book, address
+        )
     texts |= {f"keys/{name}.json": key.to_json() for name, key in keys.items()}
     torch = any(key.library == "PyTorch" for key in keys.values())
     texts["binder/environment.yml"] = ENVIRONMENT.format(torch="  - pytorch-cpu\n" * torch)

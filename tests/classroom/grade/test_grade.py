@@ -13,10 +13,12 @@ from paths import ROOT
 
 import tfcourse as course
 from tfcourse.checker.key import load_key
-from tfcourse.classroom import assignment, grades, marking
-from tfcourse.classroom.confinement import best_confinement
-from tfcourse.classroom.paper import set_paper
-from tfcourse.classroom.running import Limits
+from tfcourse.classroom import assignment
+from tfcourse.classroom.grade import store
+from tfcourse.classroom.grade.sandbox import best_sandbox
+from tfcourse.classroom.grade.supervisor import Limits
+from tfcourse.classroom.grade.verdicts import Contents, Grader
+from tfcourse.classroom.grading_keys import build_grading_keys
 
 pytestmark = pytest.mark.slow
 
@@ -64,29 +66,29 @@ def test_every_kind_of_submission_gets_a_row(grade, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def marker():
-    return marking.Marker(set_paper(EXERCISES, seed=7), Limits(60), best_confinement())
+def grader():
+    return Grader(build_grading_keys(EXERCISES, seed=7), Limits(60), best_sandbox())
 
 
-def verdicts(marker, sources):
+def verdicts(grader, sources):
     files = {f"{name}.py": source.encode() for name, source in sources.items()}
-    return marker.mark(marking.Contents(files)).results
+    return grader.grade(Contents(files)).results
 
 
 @pytest.mark.parametrize("which", ["solution", "other 0", "other 1", "mistake 0", "mistake 1"])
-def test_an_honest_answer_gets_the_verdict_of_its_notebook(marker, which):
+def test_an_honest_answer_gets_the_verdict_of_its_notebook(grader, which):
     sources = {}
     for name, each in EXERCISES.items():
         kinds = {"other": each.other_sources, "mistake": [m.source for m in each.mistakes]}
         options = kinds.get(which.split()[0]) or [each.solution_source] * 2
         sources[name] = options[which.endswith("1")]
-    for name, result in verdicts(marker, sources).items():
+    for name, result in verdicts(grader, sources).items():
         local = course.check(EXERCISES[name].compile(sources[name]))
         assert (result["status"], result["mistake"]) == (local.status, local.mistake), name
         assert result["summary"] == local.summary
 
 
-def test_a_table_of_the_practice_answers_scores_nothing(marker):
+def test_a_table_of_the_practice_answers_scores_nothing(grader):
     """Each table reads the keys that ship, and answers whichever case comes next."""
     sources = {}
     for name in [name for name in EXERCISES if not load_key(name).driver]:
@@ -96,13 +98,13 @@ def test_a_table_of_the_practice_answers_scores_nothing(marker):
         }
         sources[name] = f"import numpy as np\ndef {name}(*a): return np.array(*{table}[repr([*a])])"
         assert course.check(EXERCISES[name].compile(sources[name])).passed
-    results = verdicts(marker, sources)
+    results = verdicts(grader, sources)
     assert len(results) > 20
     assert all("but not on fresh ones" in each["summary"] for each in results.values())
 
 
-def test_a_worker_is_sent_no_expected_value(marker):
-    for texts in marker._blind_keys.values():
+def test_a_worker_is_sent_no_expected_value(grader):
+    for texts in grader._input_only_keys.values():
         assert all(json.loads(t)["expected"] == json.loads(t)["mistakes"] == [] for t in texts)
 
 
@@ -156,8 +158,8 @@ def test_students_text_stays_text(grade, tmp_path):
 def test_a_regrade_runs_only_what_changed_and_keeps_corrections(grade, tmp_path, monkeypatch):
     out, path = tmp_path / "out", tmp_path / "out" / "grades.csv"
     first = grade({"ann.py": RIGHT["softmax"], "bob.py": RIGHT["softmax"], "cy.py": "?"})
-    marked, mark = [], marking.Marker.mark
-    monkeypatch.setattr(marking.Marker, "mark", lambda *a: marked.append(1) or mark(*a))
+    marked, mark = [], Grader.grade
+    monkeypatch.setattr(Grader, "grade", lambda *a: marked.append(1) or mark(*a))
     before = path.read_bytes()
     assert grade({}) == first and path.read_bytes() == before and not marked
 
@@ -228,16 +230,16 @@ def test_moodles_lateness_reaches_the_marks(grade, tmp_path):
 
 def test_a_crash_while_saving_makes_no_false_correction(grade, tmp_path, monkeypatch):
     grade({"ann.py": RIGHT["softmax"]})
-    with monkeypatch.context() as patch:
-        patch.setattr(grades, "to_csv", lambda _: int("the disk is full"))
-        grade({"ann.py": ALL_RIGHT}, status=2)
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="the disk is full"):
+        patch.setattr(store, "to_csv", lambda _: int("the disk is full"))
+        grade({"ann.py": ALL_RIGHT})
     assert totals(tmp_path / "out") == {"ann": "1"}
     grade({})
     assert totals(tmp_path / "out") == {"ann": "4.5"}
 
 
 def test_an_interrupted_run_resumes(grade, tmp_path, monkeypatch):
-    marked, mark = [], marking.Marker.mark
+    marked, mark = [], Grader.grade
 
     def interrupted_once(*arguments):
         marked.append(1)
@@ -245,7 +247,7 @@ def test_an_interrupted_run_resumes(grade, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return mark(*arguments)
 
-    monkeypatch.setattr(marking.Marker, "mark", interrupted_once)
+    monkeypatch.setattr(Grader, "grade", interrupted_once)
     assert "go on from here" in grade(
         {f"{n}.py": ALL_RIGHT for n in "abc"}, "--jobs", 1, status=130
     )
@@ -255,12 +257,12 @@ def test_an_interrupted_run_resumes(grade, tmp_path, monkeypatch):
 
 def test_what_is_refused_before_grading(grade, tfcourse, tmp_path, monkeypatch):
     assert "There is no folder or zip" in grade({}, status=2)
-    assert "must not be inside" in grade({"a.py": ""}, place=tmp_path, status=2)
+    assert "must not be inside" in grade({"a.py": ""}, folder=tmp_path, status=2)
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "grades.csv").write_text("mine")
     assert "choose another folder" in grade({"a.py": ""}, status=2)
     write_assignment(tmp_path / "assignment.json", {"gleu": 1})
     assert "did you mean 'gelu'" in grade({}, status=2)
-    monkeypatch.setattr(assignment, "CHECKOUT", tmp_path / "absent")
+    monkeypatch.setattr(assignment, "CHECKOUT_EXERCISES", tmp_path / "absent")
     assert "Clone the course's repository" in grade({}, status=2)
     assert "Clone the course's repository" in tfcourse("release", tmp_path / "new")[1]

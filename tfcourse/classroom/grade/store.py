@@ -2,56 +2,23 @@
 
 import json
 import secrets
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tfcourse.classroom.assignment import Assignment
-from tfcourse.classroom.sheets import Sheet, as_text, number, shown, to_csv
+from tfcourse.classroom.marks import Row
+from tfcourse.classroom.spreadsheet import Sheet, escape_formula, format_mark, parse_number, to_csv
 from tfcourse.utils.atomic import replace_file
 from tfcourse.utils.errors import UserError
-from tfcourse.utils.textfiles import read_json, tidy
+from tfcourse.utils.textfiles import read_json
 
 FORMAT = 1
 GRADES, RECORD = "grades.csv", "grading.json"
-LEADING, TRAILING = ["student"], ["total", "id", "late", "note"]
-REMARKS = "your note"
-Marks = dict[str, float | None]
+FIRST_COLUMNS, LAST_COLUMNS = ["student"], ["total", "id", "late", "note"]
+INSTRUCTOR_NOTE = "your note"
 
 
-@dataclass
-class Row:
-    """One student's line. A mark of None is blank: nothing could be graded.
-
-    Attributes:
-        automatic: The grader's marks, by exercise.
-        corrections: The instructor's, by exercise or for "total".
-        extra: Their cells in any columns of their own.
-    """
-
-    student: str
-    id: str = ""
-    late: bool = False
-    doubled: bool = False
-    note: str = ""
-    automatic: Marks = field(default_factory=dict)
-    corrections: Marks = field(default_factory=dict)
-    extra: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def key(self) -> str:
-        """What finds this student again after a spreadsheet has tidied the file."""
-        return tidy(self.id or self.student).strip().lstrip("'0").casefold()
-
-    @property
-    def marks(self) -> Marks:
-        """The marks that count, with the total."""
-        marks = {name: self.corrections.get(name, mark) for name, mark in self.automatic.items()}
-        given = [mark for mark in marks.values() if mark is not None]
-        return {**marks, "total": self.corrections.get("total", sum(given) if given else None)}
-
-
-class Grades:
+class GradeStore:
     """The grades in an output folder.
 
     Attributes:
@@ -68,7 +35,7 @@ class Grades:
         self.record: dict[str, Any] = record or {"format": FORMAT, "written": []}
         self.seed = self.record.get("seed", secrets.randbits(32)) if seed is None else seed
         self._existing()  # a fault in the file should stop the run before it starts
-        self._refuse_another(assignment)
+        self._require_same_assignment(assignment)
         self._save_record(seed=self.seed, title=assignment.title)
 
     @property
@@ -76,7 +43,7 @@ class Grades:
         """The columns of marks that we have written."""
         return {name for rows in self.record["written"] for row in rows.values() for name in row}
 
-    def _refuse_another(self, assignment: Assignment) -> None:
+    def _require_same_assignment(self, assignment: Assignment) -> None:
         """One assignment may be renamed, gain exercises or lose some. Two of those make another."""
         old, new = self._columns - {"total"}, set(assignment.points)
         title = self.record.get("title", assignment.title)
@@ -96,7 +63,7 @@ class Grades:
             return {}
         sheet, rows = Sheet(self.out / GRADES), dict[str, Row]()
         ours = self._columns
-        headings = _respelt(sheet.headings, {*ours, *LEADING, *TRAILING})
+        headings = _restore_headings(sheet.headings, {*ours, *FIRST_COLUMNS, *LAST_COLUMNS})
         if "student" not in headings:
             raise UserError(
                 f"{sheet.path} has lost its student column: put it back, or delete the file."
@@ -106,35 +73,39 @@ class Grades:
             row = Row(cells["student"], cells.get("id", ""), cells.get("late") == "late")
             row.note = cells.get("note", "")
             row.extra = {
-                h: c for h, c in cells.items() if h and h not in {*ours, *LEADING, *TRAILING}
+                h: c
+                for h, c in cells.items()
+                if h and h not in {*ours, *FIRST_COLUMNS, *LAST_COLUMNS}
             }
-            if remark := self._added_to(row.note):
-                row.extra[REMARKS] = f"{row.extra.get(REMARKS, '')} {remark}".strip()
+            if remark := self._instructor_note(row.note):
+                row.extra[INSTRUCTOR_NOTE] = (
+                    f"{row.extra.get(INSTRUCTOR_NOTE, '')} {remark}".strip()
+                )
             for name in filter(cells.__contains__, sorted(ours)):
-                mark = number(cells[name])
+                mark = parse_number(cells[name])
                 if mark is None and cells[name]:
                     raise UserError(
                         f"In {sheet.path}, {row.student}'s {name} is {cells[name]!r}: make it a "
                         "number, or leave it blank."
                     )
-                self._place(row, name, mark)
+                self._read_mark(row, name, mark)
             if rows.setdefault(row.key, row) is not row:
                 raise UserError(f"{sheet.path} has two rows for {row.student}: remove one.")
         return rows
 
-    def _added_to(self, note: str) -> str:
+    def _instructor_note(self, note: str) -> str:
         """What the instructor typed into a note, which is ours to rewrite."""
         note = note.lstrip("'")
         ours = [each for each in self.record.get("notes", [note]) if each in note]
-        return as_text(note.replace(max(ours, key=len, default=""), "", 1).strip())
+        return escape_formula(note.replace(max(ours, key=len, default=""), "", 1).strip())
 
-    def _place(self, row: Row, name: str, mark: float | None) -> None:
+    def _read_mark(self, row: Row, name: str, mark: float | None) -> None:
         written = [
             version[row.key].get(name) for version in self.record["written"] if row.key in version
         ]
         if name != "total":
             row.automatic[name] = written[-1] if written else None
-        if shown(mark) not in [*map(shown, written), *[""] * (not written)]:
+        if format_mark(mark) not in [*map(format_mark, written), *[""] * (not written)]:
             row.corrections[name] = mark
 
     def write(self, rows: list[Row], exercises: list[str]) -> list[Row]:
@@ -149,17 +120,22 @@ class Grades:
         rows = [*rows, *existing.values()]
         for row in rows:
             dropped = set(row.corrections) - {*exercises, "total"}
-            row.extra |= {name: shown(row.corrections.pop(name)) for name in sorted(dropped)}
+            row.extra |= {name: format_mark(row.corrections.pop(name)) for name in sorted(dropped)}
             row.automatic = {name: row.automatic.get(name) for name in exercises}
         extra = list(dict.fromkeys(heading for row in rows for heading in row.extra))
-        table, notes = [[*LEADING, *exercises, *TRAILING, *extra]], set[str]()
+        table, notes = [[*FIRST_COLUMNS, *exercises, *LAST_COLUMNS, *extra]], set[str]()
         for row in rows:
-            marks = [shown(row.marks.get(name)) for name in [*exercises, "total"]]
+            marks = [format_mark(row.marks.get(name)) for name in [*exercises, "total"]]
             note = row.note + f" Corrected: {', '.join(row.corrections)}." * bool(row.corrections)
             notes.add(note.strip().lstrip("'"))
-            others = [row.id, "late" * row.late, as_text(note.strip())]
+            others = [row.id, "late" * row.late, escape_formula(note.strip())]
             table.append(
-                [as_text(row.student), *marks, *others, *(row.extra.get(h, "") for h in extra)]
+                [
+                    escape_formula(row.student),
+                    *marks,
+                    *others,
+                    *(row.extra.get(h, "") for h in extra),
+                ]
             )
 
         # Until the swap is done, a cell from either version is ours, and no correction.
@@ -171,7 +147,7 @@ class Grades:
         return rows
 
 
-def _respelt(headings: list[str], ours: set[str]) -> list[str]:
+def _restore_headings(headings: list[str], ours: set[str]) -> list[str]:
     """The headings, with any of ours that was tidied into the likes of "Causal Mask" put back."""
     lost = {name.casefold(): name for name in ours - set(headings)}
     return [lost.pop(each.casefold().replace(" ", "_"), each) for each in headings]

@@ -10,13 +10,13 @@ from markdown_it import MarkdownIt
 from tfcourse import figures
 from tfcourse.authoring.chapters import Section
 from tfcourse.classroom.assignment import Assignment
-from tfcourse.classroom.grades import Row
-from tfcourse.classroom.marking import Marked
-from tfcourse.classroom.paper import Paper
-from tfcourse.classroom.sheets import shown
+from tfcourse.classroom.grade.verdicts import Verdicts
+from tfcourse.classroom.grading_keys import GradingKeys
+from tfcourse.classroom.marks import Row
+from tfcourse.classroom.spreadsheet import format_mark
 from tfcourse.utils.grammar import counted
 
-MOST_MISCONCEPTIONS, BANDS = 15, 10
+MAX_MISCONCEPTIONS, BANDS = 15, 10
 STYLE = """
 :root { color-scheme: light dark }
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 46em; margin: 2em auto; padding: 0 1em;
@@ -43,7 +43,7 @@ class Tally:
     met: Counter[tuple[str, str]] = field(default_factory=Counter)
     handed_in: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def add(self, marked: Marked) -> None:
+    def add(self, marked: Verdicts) -> None:
         """Count one student, at most once for each mistake."""
         final = {
             (name, each["mistake"]) for name, each in marked.results.items() if each["mistake"]
@@ -71,19 +71,25 @@ def _link(place: Section, book: str) -> str:
 
 
 def feedback(
-    row: Row, marked: Marked, assignment: Assignment, paper: Paper, places: Mapping[str, Section]
+    row: Row,
+    marked: Verdicts,
+    assignment: Assignment,
+    paper: GradingKeys,
+    places: Mapping[str, Section],
 ) -> bytes:
     """One student's marks, and the checker's words on each answer."""
-    marks, out_of = row.marks, shown(sum(assignment.points.values()))
+    marks, out_of = row.marks, format_mark(sum(assignment.points.values()))
     score = (
-        "Not graded" if marks["total"] is None else f"{shown(marks['total'])} of {out_of} points"
+        "Not graded"
+        if marks["total"] is None
+        else f"{format_mark(marks['total'])} of {out_of} points"
     )
     body = f"<p><strong>{score}.</strong></p>" + "".join(
         f"<p>{escape(n)}</p>" for n in marked.notes
     )
     for name, points in assignment.points.items() if marks["total"] is not None else ():
         result = marked.result(name)
-        mark = f"{shown(marks[name]) or 0} of {shown(points)}"
+        mark = f"{format_mark(marks[name]) or 0} of {format_mark(points)}"
         mark += ", set by your instructor" * (name in row.corrections)
         body += f"<h2>{escape(paper.practice[name].title)}: {mark}</h2>{result._repr_html_()}"
         if not result.passed and (place := places[name]).section:
@@ -98,7 +104,7 @@ def report(
     tally: Tally,
     lists: Mapping[str, list[str]],
     assignment: Assignment,
-    paper: Paper,
+    paper: GradingKeys,
     places: Mapping[str, Section],
     book: str,
 ) -> bytes:
@@ -119,12 +125,16 @@ def report(
     body += "<h2>Students</h2><ul>"
     for row in filter(lambda each: each.key in pages, rows):
         link = f'<a href="{escape(pages[row.key])}">{escape(row.student)}</a>'
-        body += f"<li>{link}: {shown(row.marks['total']) or 'no mark'}. {escape(row.note)}</li>"
+        body += (
+            f"<li>{link}: {format_mark(row.marks['total']) or 'no mark'}. {escape(row.note)}</li>"
+        )
     return _page(f"{assignment.title}: the class", f"{body}</ul>")
 
 
-def _misconceptions(tally: Tally, paper: Paper, places: Mapping[str, Section], book: str) -> str:
-    ranked = sorted(tally.met.items(), key=lambda item: (-item[1], item[0]))[:MOST_MISCONCEPTIONS]
+def _misconceptions(
+    tally: Tally, paper: GradingKeys, places: Mapping[str, Section], book: str
+) -> str:
+    ranked = sorted(tally.met.items(), key=lambda item: (-item[1], item[0]))[:MAX_MISCONCEPTIONS]
     if not ranked:
         return "<p>No answer, and no saved check result, matched a known mistake.</p>"
     items = ""
@@ -146,5 +156,5 @@ def _scores(totals: list[float], out_of: float) -> str:
     bands = Counter(max(0, min(BANDS, int(BANDS * total / out_of + 1e-9))) for total in totals)
     labels = [f"{10 * band} to {10 * band + 9}%" for band in range(BANDS)] + ["100%"]
     bars = {labels[band]: bands[band] for band in reversed(range(BANDS + 1))}
-    caption = f"The mean is {sum(totals) / len(totals):.1f} of {shown(out_of)} points."
+    caption = f"The mean is {sum(totals) / len(totals):.1f} of {format_mark(out_of)} points."
     return figures.bar_chart(bars, x="students", style=".0f", caption=caption)._repr_html_()

@@ -1,4 +1,4 @@
-"""What a class is marked against: each exercise's practice key, and fresh cases beside it."""
+"""What a class is graded against: each exercise's practice key, and fresh cases beside it."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ DRAWS = 3
 
 
 @dataclass(frozen=True)
-class Paper:
+class GradingKeys:
     """An answer must pass both keys. The first is the one that `check` used in its notebook."""
 
     practice: dict[str, Key]
@@ -30,8 +30,8 @@ class Paper:
         return json.dumps({name: [key.to_json() for key in pair] for name, pair in keys.items()})
 
     @classmethod
-    def from_json(cls, text: str) -> "Paper":
-        """The paper that `to_json` wrote."""
+    def from_json(cls, text: str) -> "GradingKeys":
+        """The keys that `to_json` wrote."""
         pairs = json.loads(text)
         return cls(*({n: Key.from_json(pair[i]) for n, pair in pairs.items()} for i in (0, 1)))
 
@@ -41,7 +41,7 @@ class Paper:
         return hashlib.sha256(self.to_json().encode()).hexdigest()
 
 
-def set_paper(exercises: "Mapping[str, Exercise]", seed: int) -> Paper:
+def build_grading_keys(exercises: "Mapping[str, Exercise]", seed: int) -> GradingKeys:
     """Run the solutions, on the practice cases and on those that a seed gives."""
     from tfcourse.authoring.keys import build_key, draw_cases, solve
 
@@ -62,4 +62,4 @@ def set_paper(exercises: "Mapping[str, Exercise]", seed: int) -> Paper:
             key, cases=cases, expected=solve(exercise, cases), mistakes=[], probes=[]
         )
     # Through text, so that the numbers are exactly those of the keys that learners have.
-    return Paper.from_json(Paper(practice, fresh).to_json())
+    return GradingKeys.from_json(GradingKeys(practice, fresh).to_json())

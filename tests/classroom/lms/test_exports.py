@@ -6,9 +6,8 @@ import pytest
 from classes import write_files
 
 from tfcourse.classroom import submissions
-from tfcourse.classroom.gradebook import Gradebook
-from tfcourse.classroom.grades import Row
-from tfcourse.classroom.submissions import open_submissions
+from tfcourse.classroom.lms.exports import open_gradebook, open_submissions
+from tfcourse.classroom.marks import Row
 
 
 def zipped(path, files):
@@ -53,8 +52,10 @@ def zipped(path, files):
 )
 def test_layouts(tmp_path, form, names, expected):
     files = {"all/" * (form == "zipped folder") + name: "x = 1" for name in names}
-    place = write_files(tmp_path, files) if form == "folder" else zipped(tmp_path / "a.zip", files)
-    with open_submissions(place) as found:
+    download = (
+        write_files(tmp_path, files) if form == "folder" else zipped(tmp_path / "a.zip", files)
+    )
+    with open_submissions(download) as found:
         assert [
             (s.student, s.id, s.late, sorted(f.name for f in s.files)) for s in found
         ] == expected
@@ -71,7 +72,7 @@ def test_a_zip_that_escapes_is_refused(tmp_path, name):
 
 def test_a_zip_over_the_limits_or_cut_short_is_refused(tmp_path, monkeypatch):
     path = zipped(tmp_path / "a.zip", {f"{n}.py": "x" for n in range(4)})
-    monkeypatch.setattr(submissions, "MOST_FILES", 3)
+    monkeypatch.setattr(submissions, "MAX_FILES", 3)
     with pytest.raises(ValueError, match="over the limit of 3 files"):
         open_submissions(path).__enter__()
     path.write_bytes(path.read_bytes()[:-30])
@@ -97,7 +98,7 @@ MOODLE = (
 def filled(tmp_path, text, encoding, rows, column=None, title="week 1"):
     (tmp_path / "export.csv").write_bytes(text.encode(encoding))
     rows = [Row(name, id, automatic={"a": mark}) for name, id, mark in rows]
-    return Gradebook(tmp_path / "export.csv", title, column).fill(rows, 8)
+    return open_gradebook(tmp_path / "export.csv", title, column).fill(rows, 8)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -1,0 +1,1 @@
+"""The formats of learning management systems, with one file for each platform."""

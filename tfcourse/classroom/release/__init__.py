@@ -1,0 +1,1 @@
+"""Write what a class is handed: worksheets, keys, and a checker that pip installs."""
