@@ -6,9 +6,12 @@ dependencies:
   - pytorch-cpu=2.13.0
   - numpy
   - matplotlib-base
+  - charset-normalizer
   - huggingface_hub>=1.2
+  - jinja2
   - jupyterlab
   - markdown-it-py
+  - nbformat
   - pyyaml
   - rich
   - safetensors

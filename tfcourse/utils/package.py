@@ -11,6 +11,6 @@ def package_files(without: Collection[str], package: Path = PACKAGE) -> dict[str
     return {
         path.relative_to(package.parent).as_posix(): path.read_bytes()
         for path in sorted(package.rglob("*"))
-        if path.suffix in (".py", ".json", ".js", ".wav")
+        if path.suffix in (".py", ".json", ".js", ".html", ".wav")
         and path.relative_to(package).parts[0] not in without
     }
