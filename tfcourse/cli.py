@@ -14,7 +14,6 @@ from rich.table import Table
 from rich.text import Text
 
 from tfcourse.analysis.parameters import count_parameters
-from tfcourse.authoring.chapters import copy_chapters
 from tfcourse.checker.key import exercise_names, load_key
 from tfcourse.checker.result import Result
 from tfcourse.checkpoints.configs import load_config
@@ -37,6 +36,8 @@ Device = Annotated[str, typer.Option(help="cpu, cuda, mps, or auto for the best 
 @app.command()
 def start(folder: Annotated[Path, typer.Argument(help="Where to put the notebooks.")]) -> None:
     """Copy the chapters into a folder. A file that is already there is never replaced."""
+    from tfcourse.authoring.chapters import copy_chapters
+
     copied, kept = copy_chapters(folder)
     print(f"Copied {counted(len(copied), 'file')} to {folder}.")
     if kept:

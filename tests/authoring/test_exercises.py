@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from answers import EXERCISES
+from classes import write_files
 from paths import ROOT
 
 import tfcourse
@@ -21,6 +22,7 @@ from tfcourse.checker.judging import agree, judge
 from tfcourse.checker.key import Key, load_key
 from tfcourse.checker.running import run_answer
 from tfcourse.model.position import Alibi, Rotary, Sinusoidal
+from tfcourse.utils.errors import UserError
 
 every_exercise = pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
 FIXED_SIGNATURES = {
@@ -50,6 +52,13 @@ def test_answers_are_copied_before_a_chapter_is_rewritten(tmp_path):
     for number in (1, 2):
         (copy,) = keep_answers(tmp_path, [worked, untouched])
         assert (copy.name, copy.read_bytes()) == (f"tokens-{number}.ipynb", worked.read_bytes())
+
+
+def test_a_damaged_chapter_is_refused_by_name(tmp_path):
+    shutil.copy(ROOT / "_config.yml", tmp_path)
+    write_files(tmp_path, {"chapters/merged.ipynb": "{\n<<<<<<< HEAD\n"})
+    with pytest.raises(UserError, match=r"merged\.ipynb is not a whole notebook"):
+        stale_files(tmp_path)
 
 
 def test_the_manuals_example_keeps_the_rules(tmp_path):

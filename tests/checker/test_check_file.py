@@ -1,11 +1,12 @@
 """`tfcourse check FILE`, on files as people really save them."""
 
 import json
+import sys
 
 import nbformat
 import pytest
 from answers import EXERCISES
-from paths import NOTEBOOKS
+from paths import NOTEBOOKS, run
 
 from tfcourse.checker.file_check import check_file
 
@@ -35,6 +36,31 @@ def check(tmp_path):
 def test_encodings_line_ends_and_names(check, name, encoding, newline):
     text = notebook(GELU) if "ipynb" in name else GELU
     assert check(text.replace("\n", newline).encode(encoding), name)["gelu"].passed
+
+
+@pytest.mark.parametrize("name", ["a.py", "a.ipynb"])
+@pytest.mark.parametrize(
+    "comment",
+    ["вычитаем максимум".encode("cp1251"), "减去最大值".encode("gbk"), "é é".encode() + b"\xff"],
+)
+def test_a_comment_in_any_encoding_costs_nothing(check, name, comment):
+    code = EXERCISES["gelu"].solution_source + "  # COMMENT"
+    text = notebook(code) if "ipynb" in name else code
+    assert check(text.encode().replace(b"COMMENT", comment), name)["gelu"].passed
+
+
+def test_a_script_may_declare_its_encoding(check):
+    code = "# coding: cp1251\nчисло = 0.044715\n" + GELU.replace("0.044715", "число")
+    assert check(code.encode("cp1251", "ignore"), "a.py")["gelu"].passed
+
+
+@pytest.mark.parametrize(
+    "extra", [{}, {"metadata": None}, {"outputs": None}, {"outputs": [1], "attachments": 2}]
+)
+def test_a_notebook_that_breaks_the_schema_is_read(check, extra):
+    text = json.dumps({"cells": [{"cell_type": "code", "source": GELU, **extra}], **extra})
+    assert check(text)["gelu"].passed
+    assert check(text.replace("\\n", "\n"))["gelu"].passed
 
 
 @pytest.mark.parametrize(
@@ -107,6 +133,9 @@ def test_an_endless_loop_costs_only_its_exercise(check):
         ("", "is empty"),
         (notebook(GELU).replace('"code"', '"Code"'), "unknown type 'Code'"),
         ("[1, 2]", "not a Jupyter notebook"),
+        ('{"cells": [{"cell_type": "code"}]}', "not a Jupyter notebook"),
+        ('{"cells": [{"cell_type": "code", "source": null}]}', "not a Jupyter notebook"),
+        ('{"cells": [1]}', "not a Jupyter notebook"),
         (b"PK\x03\x04\x14\x00\x08\x08\x08\x01\xff", "binary file"),
         (notebook("x = 1"), "has no answers"),
     ],
@@ -128,3 +157,12 @@ def test_a_chapter_untouched_and_then_solved(check, chapter):
     assert {n: r.status for n, r in check(json.dumps(solved)).items()} == dict.fromkeys(
         names, "passed"
     )
+
+
+def test_the_page_needs_none_of_the_libraries_that_read_files():
+    absent = dict.fromkeys(["charset_normalizer", "nbformat", "jinja2", "IPython", "yaml"])
+    code = (
+        f"import sys; sys.modules.update({absent}); import tfcourse.checker.live_cell as page;"
+        f"print(page.run_cell({GELU!a}, 'gelu'))"
+    )
+    assert json.loads(run(sys.executable, "-c", code))["status"] == "passed"

@@ -46,6 +46,11 @@ def test_text_as_people_save_it(text, encoding, ending):
         assert read_text(text) == clean
 
 
+def test_an_encoding_that_the_text_only_mentions_is_not_used(text):
+    text.write_text(mention := "Set encoding: utf-16-le.\x1b[0m\n\n" * 40, "ascii", newline="")
+    assert read_text(text) == mention
+
+
 def test_accents_typed_in_two_parts_are_one_character(text):
     text.write_text(unicodedata.normalize("NFD", WESTERN), "utf-8")
     assert read_text(text) == WESTERN
@@ -60,10 +65,12 @@ def test_accents_typed_in_two_parts_are_one_character(text):
         (np.random.default_rng(0).bytes(5000), "binary file"),
         (bytes(999) + b"a" * 999, "binary file"),
         (b"%PDF-1.7" + b"a" * 2000, "is a PDF"),
-        (SCRIPTS.encode() + b"\xe7\x8c", "looks like utf-8, but byte 3,"),
+        (SCRIPTS.encode() + b"\xe7\x8c", "damaged at byte 3,"),
         ("Кот сел на ковёр. ".encode("cp1251") * 99, "old encoding"),
+        ("A café in the square. ".encode() * 99 + b"\xff", "damaged at byte 2,277"),
+        (b"\xef\xbb\xbf" + WESTERN.encode("cp1252"), "damaged at byte 3,"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_file_that_cannot_be_trained_on(tfcourse, text, tmp_path, data, message):
     text.write_bytes(data)

@@ -3,8 +3,9 @@
 A generated cell carries `{"tfcourse": {"part": ..., "exercise": ...}}` in its metadata.
 """
 
-import json
 from typing import Any
+
+from nbformat import v4
 
 from tfcourse.authoring.repository import Repository
 from tfcourse.checker.key import Key
@@ -47,20 +48,20 @@ def install_cell(repository: Repository | None) -> str:
 
 def fill_cells(text: str, keys: dict[str, Key], repository: Repository | None) -> str:
     """A notebook's text, with every generated cell up to date and no outputs."""
-    notebook = json.loads(text)
-    for cell in notebook["cells"]:
-        if generated := cell["metadata"].get("tfcourse"):
-            cell["source"] = _source(generated, keys, repository).splitlines(keepends=True)
-        if cell["cell_type"] == "code":
+    notebook = v4.reads(text)  # nbformat.reads would give random ids to cells that lack them
+    for cell in notebook.cells:
+        if generated := cell.metadata.get("tfcourse"):
+            cell.source = _source(generated, keys, repository)
+        if cell.cell_type == "code":
             cell.update(outputs=[], execution_count=None)
-    return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+    return v4.writes(notebook) + "\n"
 
 
 def holds_answers(text: str, keys: dict[str, Key]) -> bool:
     """Whether somebody has written in one of a notebook's answer cells."""
-    for cell in json.loads(text)["cells"]:
-        key = keys.get(cell["metadata"].get("tfcourse", {}).get("exercise"))
-        code = "".join(cell["source"]) if cell["cell_type"] == "code" else ""
+    for cell in v4.reads(text).cells:
+        key = keys.get(cell.metadata.get("tfcourse", {}).get("exercise"))
+        code = cell.source if cell.cell_type == "code" else ""
         if key and code not in ("", answer_cell(key)):
             return True
     return False

@@ -1,13 +1,21 @@
 """The chapters that ship with the package: copying them out, and finding an exercise in them."""
 
-import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+from markdown_it import MarkdownIt
 
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.package import PACKAGE
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
 
 
 def chapters_folder() -> Path:
@@ -52,18 +60,38 @@ def section_of(exercise: str) -> Section:
     return _sections().get(exercise, Section())
 
 
+def read_chapter(path: Path) -> "NotebookNode":
+    """A notebook of the book. It is not validated here, since the tests do that."""
+    from nbformat import v4  # slow to import, and `tfcourse start` has no need of it
+
+    try:
+        return v4.reads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, AttributeError) as error:
+        raise UserError(f"{path} is not a whole notebook ({error}).") from None
+
+
+def _listed_files(entry: Any) -> Iterator[str]:
+    """The pages under an entry of the table of contents, in order."""
+    yield from (entry[key] for key in ("root", "file") if key in entry)
+    for key in ("parts", "chapters", "sections"):
+        for child in entry.get(key, []):
+            yield from _listed_files(child)
+
+
 @cache
 def _sections() -> dict[str, Section]:
     sections: dict[str, Section] = {}
-    for chapter in re.findall(r"chapters/(\w+)", contents_file().read_text(encoding="utf-8")):
-        path, headings = chapters_folder() / f"{chapter}.ipynb", list[str]()
-        for cell in json.loads(path.read_bytes())["cells"] if path.exists() else []:
-            if name := cell["metadata"].get("tfcourse", {}).get("exercise"):
+    markdown = MarkdownIt().disable("inline")  # only the blocks are wanted
+    for file in _listed_files(yaml.safe_load(contents_file().read_bytes())):
+        path, headings = (chapters_folder().parent / file).with_suffix(".ipynb"), list[str]()
+        for cell in read_chapter(path).cells if path.exists() else []:
+            if name := cell.metadata.get("tfcourse", {}).get("exercise"):
                 sections.setdefault(
-                    name, Section(len(sections), chapter, headings[0], headings[-1])
+                    name, Section(len(sections), path.stem, headings[0], headings[-1])
                 )
-            elif cell["cell_type"] == "markdown":
-                headings += re.findall(r"^#+ (.*)", "".join(cell["source"]), re.M)
+            elif cell.cell_type == "markdown":
+                tokens = pairwise(markdown.parse(cell.source))
+                headings += [text.content for tag, text in tokens if tag.type == "heading_open"]
     return sections
 
 

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from tfcourse.authoring.cells import fill_cells, holds_answers
+from tfcourse.authoring.chapters import read_chapter
 from tfcourse.authoring.exercise import load_exercises
 from tfcourse.authoring.keys import build_key, same_key
 from tfcourse.authoring.repository import configured_repository
@@ -22,11 +23,12 @@ def stale_files(root: Path) -> dict[Path, str | None]:
     stale: dict[Path, str | None] = {p: None for p in folder.glob("*.json") if p.stem not in keys}
     for name, key in keys.items():
         path, text = folder / f"{name}.json", key.to_json()
-        if not (path.exists() and _still_holds(path.read_text(encoding="utf-8"), text)):
+        if not (path.exists() and _still_holds(path, text)):
             stale[path] = text
     repository = configured_repository(root)
     for path in sorted((root / "chapters").glob("*.ipynb")):
-        old = path.read_text(encoding="utf-8")
+        read_chapter(path)  # so that a damaged one is refused by name
+        old = path.read_text(encoding="utf-8-sig")
         if (new := fill_cells(old, keys, repository)) != old:
             stale[path] = new
     return stale
@@ -40,15 +42,15 @@ def keep_answers(root: Path, chapters: Iterable[Path]) -> list[Path]:
             keys[path.stem] = Key.from_json(path.read_text(encoding="utf-8"))
     copies = []
     for path in chapters:
-        if holds_answers(path.read_text(encoding="utf-8"), keys):
+        if holds_answers(path.read_text(encoding="utf-8-sig"), keys):
             candidates = (root / "my-answers" / f"{path.stem}-{n}.ipynb" for n in count(1))
             copies.append(next(copy for copy in candidates if not copy.exists()))
             replace_file(copies[-1], path.read_bytes())
     return copies
 
 
-def _still_holds(stored: str, fresh: str) -> bool:
+def _still_holds(stored: Path, fresh: str) -> bool:
     try:
-        return same_key(Key.from_json(stored), Key.from_json(fresh))
+        return same_key(Key.from_json(stored.read_text(encoding="utf-8")), Key.from_json(fresh))
     except (ValueError, TypeError, KeyError):  # damaged, or written before a field was added
         return False

@@ -1,18 +1,18 @@
 """Read the code in a saved notebook or script, however it was saved."""
 
 import ast
-import io
 import json
 import linecache
 import re
-import tokenize
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from importlib.util import decode_source
 from pathlib import Path
+from typing import Any
 
 from tfcourse.utils.errors import UserError
-from tfcourse.utils.textfiles import guess_encoding
+from tfcourse.utils.textfiles import decode_text
 
 _PYTHON_CELL_MAGIC = re.compile(r"\A(\s*)%%(?:time|timeit|capture|prun)\b.*")
 _STATEMENT_START = re.compile(r"^(?=(?:def|class|import|from)\s|@|\w[\w, ]*=|tfcourse\.)", re.M)
@@ -34,12 +34,12 @@ class Statement:
 
 def decode(data: bytes) -> str:
     """A file's text, in the encoding that it declares or seems to have."""
-    encoding = guess_encoding(data)
-    if encoding == "cp1252":
-        with suppress(SyntaxError):
-            declared = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-            encoding = encoding if declared == "utf-8" else declared
-    return data.decode(encoding, errors="replace").lstrip("\ufeff")
+    # A damaged byte is most likely in a comment, and should not cost a student their marks.
+    text, encoding = decode_text(data, errors="replace")
+    if encoding == "cp1252" or "\ufffd" in text:
+        with suppress(SyntaxError, UnicodeError, LookupError):
+            text = decode_source(data)  # Python's own rule, for a script with a coding line
+    return text.lstrip("\ufeff")
 
 
 def read_cells(path: Path) -> list[str]:
@@ -68,19 +68,30 @@ def split_cells(data: bytes, name: str) -> list[str]:
 
 
 def _notebook_cells(path: object, text: str) -> list[str]:
+    from nbformat import v4  # not in the page, and slow to import
+
     try:
-        cells = json.loads(text, strict=False)["cells"]
+        # Unlike nbformat.reads, this does not validate: a notebook that breaks the schema counts.
+        cells = v4.reads(text, strict=False, object_hook=_only_code).cells
         for number, cell in enumerate(cells, start=1):
-            if (kind := cell["cell_type"]) not in ("code", "markdown", "raw"):
-                raise UserError(f"Cell {number} of {path} has the unknown type {kind!r}.")
-        return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+            if cell.cell_type not in ("code", "markdown", "raw"):
+                raise UserError(f"Cell {number} of {path} has the unknown type {cell.cell_type!r}.")
+        return ["".join(cell.source) for cell in cells if cell.cell_type == "code"]
     except json.JSONDecodeError as error:
         raise UserError(
             f"{path} is not a whole notebook (its JSON breaks at line {error.lineno}): "
             "save or download it again."
         ) from None
-    except (KeyError, TypeError, RecursionError):
+    except (AttributeError, TypeError, RecursionError):
         raise UserError(f"{path} is JSON, but not a Jupyter notebook.") from None
+
+
+def _only_code(fields: dict[str, Any]) -> dict[str, Any]:
+    """Outputs and metadata are dropped, so that it does not matter if they are absent or broken."""
+    wanted = {
+        key: value for key, value in fields.items() if key in ("cells", "cell_type", "source")
+    }
+    return {**wanted, "metadata": {}}
 
 
 def read_statements(path: Path) -> list[Statement]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfcourse.utils.errors import UserError
-from tfcourse.utils.textfiles import guess_encoding
+from tfcourse.utils.textfiles import decode_text
 
 
 class Sheet:
@@ -20,13 +20,8 @@ class Sheet:
             raise UserError(f"Cannot read {path}: {error.strerror}.") from None
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf")):
             raise UserError(f"{path} is a workbook: save it as CSV.")
-        self.path, self.encoding = path, guess_encoding(data)
-        if self.encoding == "utf-16":  # keep the byte order, and the mark as a character
-            self.encoding = "utf-16-le" if data[0] == 0xFF else "utf-16-be"
-        try:
-            text = data.decode(self.encoding)
-        except UnicodeDecodeError as error:
-            raise UserError(f"{path} is damaged at byte {error.start:,}.") from None
+        self.path = path
+        text, self.encoding = decode_text(data, path)
         self.preamble = re.findall(r"\A\ufeff*(?:sep=.\r?\n)?", text)[0]
         text = text[len(self.preamble) :]
         unquoted = re.sub(r'"[^"]*"', "", text[:20_000]).lstrip()

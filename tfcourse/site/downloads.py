@@ -1,6 +1,5 @@
 """Chapters that need pretrained models: fetch those first, or build without running them."""
 
-import json
 import os
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.errors import ConfigError
 
+from tfcourse.authoring.chapters import read_chapter
 from tfcourse.checkpoints.downloading import download
 from tfcourse.utils.errors import UserError
 
@@ -20,10 +20,8 @@ NOT_RUN = (
 
 def models_by_chapter(root: Path) -> dict[Path, list[str]]:
     """The models that each notebook lists in its metadata, for the notebooks that list any."""
-    notebooks = {
-        path: json.loads(path.read_bytes()) for path in sorted(root.glob("chapters/*.ipynb"))
-    }
-    listed = {path: each["metadata"].get("downloads") for path, each in notebooks.items()}
+    paths = sorted(root.glob("chapters/*.ipynb"))
+    listed = {path: read_chapter(path).metadata.get("downloads") for path in paths}
     return {path: names for path, names in listed.items() if names}
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from tfcourse.utils.errors import UserError
-from tfcourse.utils.textfiles import guess_encoding, tidy
+from tfcourse.utils.textfiles import decode_text, tidy
 
 MAX_BYTES = 200_000_000
 MIN_CHARACTERS = 1000
@@ -38,25 +38,13 @@ def read_text(path: str | Path) -> str:
     for start, kind in DOCUMENTS.items():
         if data.startswith(start):
             raise UserError(f"{path} is {kind}: save it as plain text first.")
-    encoding = guess_encoding(data)
-    sample = tidy(data[:100_000].decode(encoding, errors="ignore"))
-    if (
-        "\0" in sample
-        or len(re.findall(r"[\x01-\x08\x0e-\x1a\x1c-\x1f]", sample)) > len(sample) / 100
-    ):
+    text = tidy(decode_text(data, path)[0])
+    sample = text[:100_000]
+    control_codes = re.findall(r"[\x01-\x08\x0e-\x1a\x1c-\x1f]", sample)
+    if "\0" in sample or len(control_codes) > len(sample) / 100:
         raise UserError(f"{path} is a binary file, not plain text.")
-    try:
-        text = tidy(data.decode(encoding))
-    except UnicodeDecodeError as error:
-        raise UserError(
-            f"{path} looks like {encoding}, but byte {error.start:,} is not: "
-            "save it again as UTF-8."
-        ) from None
     if not text or text.isspace():
         raise UserError(f"{path} is empty.")
-    # Western text has far more plain letters than accented ones.
-    if encoding == "cp1252" and len(re.findall(r"[^\x00-\x7f]", sample)) > len(sample) / 3:
-        raise UserError(f"{path} is in an old encoding that cannot be guessed: save it as UTF-8.")
     return text
 
 

@@ -1,6 +1,5 @@
 """Text files as people save them."""
 
-import codecs
 import json
 import re
 import unicodedata
@@ -9,33 +8,42 @@ from typing import Any
 
 from tfcourse.utils.errors import UserError
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark begins the same way
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
+# Given more to choose from, the library reads a short list of Western names as Baltic or Chinese.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# The library's measure. Above this, old Cyrillic or Greek text would pass as Windows-1252.
+MAX_MESS = 0.3
 
 
-def guess_encoding(data: bytes) -> str:
-    """Marked Unicode, UTF-16 by its zeros, UTF-8 if it mostly is, or else Windows-1252."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Whatever the script, spaces and line ends have a zero byte, always on the same side.
-    odd, even = data[1:4096:2].count(0), data[0:4096:2].count(0)
-    if max(odd, even) > 4 * min(odd, even) and max(odd, even) > max(2, min(len(data), 4096) / 200):
-        return "utf-16-le" if odd > even else "utf-16-be"
+def decode_text(data: bytes, name: object = "The file", errors: str = "strict") -> tuple[str, str]:
+    """The text, with any byte-order mark, and the encoding that turns it back into `data`.
+
+    Bytes that fit no encoding are taken for damaged UTF-8, and treated as `errors` says.
+    """
+    from charset_normalizer import from_bytes  # the page imports this module, and has NumPy alone
+
+    allowed = ["utf_8"] if _holds_utf8(data) else ENCODINGS
+    match = from_bytes(
+        data, cp_isolation=allowed, threshold=MAX_MESS, preemptive_behaviour=False
+    ).best()
+    encoding = match.encoding if match else "utf_8"
+    if encoding in ("utf_16", "utf_32"):  # these would drop the mark, and forget the byte order
+        encoding += "_le" if data[0] == 0xFF else "_be"
+    del match  # it holds a copy of the text
     try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        text = data.decode("utf-8", errors="replace")
-        bad = text.count("\ufffd")
-        good = len(text) - len(text.encode("ascii", errors="ignore")) - bad
-        if good <= bad:
-            return "cp1252"
-    return "utf-8"
+        return data.decode(encoding, errors), encoding
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{name} is damaged at byte {error.start:,}, or is a binary file, or is in an old "
+            "encoding that cannot be guessed: save it again as UTF-8."
+        ) from None
+
+
+def _holds_utf8(data: bytes) -> bool:
+    """Under any options, the library reads some such files as Windows-1252, with "Ã©" for "é"."""
+    text = data.decode(errors="replace")
+    broken = text.count("\ufffd")
+    whole = len(text) - len(text.encode("ascii", errors="ignore")) - broken
+    return text.startswith("\ufeff") or whole >= max(1, broken)
 
 
 def tidy(text: str) -> str:

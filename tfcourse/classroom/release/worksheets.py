@@ -1,8 +1,8 @@
 """A notebook that holds nothing but exercises."""
 
-import json
 from collections.abc import Sequence
-from typing import Any
+
+from nbformat import v4
 
 from tfcourse.authoring.cells import KEEPING_WORK, answer_cell, statement_cell
 from tfcourse.authoring.chapters import Section
@@ -41,31 +41,18 @@ def worksheet(
 ) -> str:
     """The notebook's text."""
     cells = [
-        ("markdown", f"# {title}\n\n{HANDING_IN}\n\n{KEEPING_WORK}"),
-        ("code", _setup(repository)),
+        v4.new_markdown_cell(f"# {title}\n\n{HANDING_IN}\n\n{KEEPING_WORK}"),
+        v4.new_code_cell(_setup(repository)),
     ]
-    read = ""
+    label = ""
     for key, section in posed:
-        if section.section and section.label != read:
-            read = section.label
-            cells.append(
-                (
-                    "markdown",
-                    f"## Read first: {f'[{read}]({section.address(book)})' if book else read}",
-                )
-            )
-        cells += [("markdown", statement_cell(key)), ("code", answer_cell(key))]
+        if section.section and section.label != label:
+            label = section.label
+            link = f"[{label}]({section.address(book)})" if book else label
+            cells.append(v4.new_markdown_cell(f"## Read first: {link}"))
+        cells += [v4.new_markdown_cell(statement_cell(key)), v4.new_code_cell(answer_cell(key))]
+    for number, cell in enumerate(cells):
+        cell.id = f"cell-{number}"  # not random, so that a second release is the same
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    notebook = {
-        "cells": [_cell(number, *cell) for number, cell in enumerate(cells)],
-        "metadata": {"kernelspec": kernel, "tfcourse": {"worksheet": 1}},
-        "nbformat": 4,
-        "nbformat_minor": 5,
-    }
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
-
-
-def _cell(number: int, kind: str, source: str) -> dict[str, Any]:
-    lines = source.splitlines(keepends=True)
-    unrun: dict[str, Any] = {"execution_count": None, "outputs": []} if kind == "code" else {}
-    return {"cell_type": kind, "id": f"cell-{number}", "metadata": {}, "source": lines, **unrun}
+    metadata = {"kernelspec": kernel, "tfcourse": {"worksheet": 1}}
+    return v4.writes(v4.new_notebook(cells=cells, metadata=metadata)) + "\n"
