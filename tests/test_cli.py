@@ -1,8 +1,9 @@
 import json
+import sys
 
 import pytest
 from answers import EXERCISES
-from paths import NOTEBOOKS
+from paths import NOTEBOOKS, run
 
 
 def test_params(tfcourse):
@@ -55,3 +56,33 @@ def test_bad_input_gets_one_line(tfcourse, arguments, message):
     assert status == 2
     assert message in printed
     assert printed.count("\n") == 1
+
+
+def failing_with(error):
+    """All that the command prints when counting parameters raises an error."""
+    code = (
+        "from tfcourse import cli\n"
+        "from tfcourse.utils.errors import UserError\n"
+        f"def fail(_): raise {error}\n"
+        "cli.count_parameters = fail\n"
+        "cli.main()"
+    )
+    return run(sys.executable, "-c", code, "params", "gpt2", succeeds=False)
+
+
+def test_a_users_error_is_one_sentence():
+    assert failing_with("UserError('That is too wide.')") == "That is too wide.\n"
+
+
+@pytest.mark.parametrize(
+    "error", ["ValueError('ours')", "ModuleNotFoundError('ours', name='tfcourse.moved')"]
+)
+def test_a_bug_keeps_its_traceback(error):
+    printed = failing_with(error)
+    assert printed.startswith("Traceback") and printed.endswith("Error: ours\n")
+
+
+def test_a_library_that_a_classs_checker_leaves_out_is_named():
+    code = "import sys; sys.modules['torch'] = None; from tfcourse.cli import main; main()"
+    printed = run(sys.executable, "-c", code, "generate", "a", "b", succeeds=False)
+    assert printed.startswith("This needs torch") and '"./checker[chapters]"' in printed

@@ -272,7 +272,7 @@ def grade(
 
 
 def main() -> None:
-    """Run the command. Bad input ends in one sentence and exit status 2."""
+    """Run the command. Bad input gets one sentence and exit status 2, and a bug its traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Windows' default is not UTF-8
@@ -282,6 +282,8 @@ def main() -> None:
         print(error, file=sys.stderr)
         sys.exit(2)
     except ModuleNotFoundError as error:  # a class's checker installs only what checking needs
+        if (error.name or "tfcourse").partition(".")[0] == "tfcourse":
+            raise
         advice = 'In a class\'s folder, run: python -m pip install "./checker[chapters]"'
         print(f"This needs {error.name}, which is not installed. {advice}", file=sys.stderr)
         sys.exit(2)

@@ -3,9 +3,11 @@
 import ast
 import re
 import runpy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -179,7 +181,9 @@ class Exercise:
     def compile(self, source: str) -> Callable[..., Any]:
         """The function or class that one of this exercise's sources defines."""
         namespace: dict[str, Any] = {"__name__": "answer"}
-        exec(self._with_imports(source), namespace)
+        code = self._with_imports(source)
+        with authors_code(self.path):
+            exec(code, namespace)
         return namespace[self.name]
 
     def _only(self, role: str) -> str:
@@ -189,7 +193,7 @@ class Exercise:
 
     @cached_property
     def _tree(self) -> ast.Module:
-        return ast.parse(self.path.read_text(encoding="utf-8-sig"))
+        return ast.parse(decode_source(self.path.read_bytes()))
 
     def _node(self, name: str) -> ast.FunctionDef | ast.ClassDef:
         definitions = (n for n in self._tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef))
@@ -197,7 +201,7 @@ class Exercise:
 
     def _definition(self, name: str, rename: str = "", docstring: bool = True) -> str:
         node = self._node(name)
-        lines = self.path.read_text(encoding="utf-8-sig").split("\n")[: node.end_lineno]
+        lines = decode_source(self.path.read_bytes()).split("\n")[: node.end_lineno]
         if not docstring and ast.get_docstring(node):
             del lines[node.body[0].lineno - 1 : node.body[0].end_lineno]
         source = re.sub(r":\n\n", ":\n", "\n".join(lines[node.lineno - 1 :]), count=1)
@@ -231,14 +235,21 @@ def _names(source: str) -> set[str]:
     return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
 
 
+@contextmanager
+def authors_code(path: Path) -> Iterator[None]:
+    """Run code from an exercise's file, whose errors are for its author to mend."""
+    try:
+        yield
+    except Exception as error:
+        raise UserError(f"{path} does not run: {type(error).__name__}: {error}") from error
+
+
 def load_exercises(folder: Path) -> dict[str, Exercise]:
     """Every exercise in `folder`/<chapter>/<name>.py, or in the folder itself, by name."""
     found: dict[str, Exercise] = {}
     for path in sorted([*folder.glob("*.py"), *folder.glob("[!.]*/*.py")]):
-        try:
+        with authors_code(path):
             exercise = runpy.run_path(str(path)).get("exercise")
-        except Exception as error:
-            raise UserError(f"{path} does not run: {type(error).__name__}: {error}") from error
         if not isinstance(exercise, Exercise):
             raise UserError(f"{path} must set `exercise = Exercise(...)`.")
         if not hasattr(exercise, "make_cases"):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfcourse.authoring.exercise import Exercise
+from tfcourse.authoring.exercise import Exercise, authors_code
 from tfcourse.authoring.probes import find_probes
 from tfcourse.checker.judging import agree, matches
 from tfcourse.checker.key import UNCHANGED, Case, Key, Mistake, Outcome
@@ -18,7 +18,9 @@ PRACTICE_SEED = 0
 
 def draw_cases(exercise: Exercise, seed: int | list[int]) -> list[Case]:
     """The cases that a seed gives."""
-    made = exercise.make_cases(np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    with authors_code(exercise.path):
+        made = list(exercise.make_cases(rng))
     return [Case(case.label, _rounded(case.inputs)) for case in made]
 
 

@@ -46,7 +46,10 @@ def github_address(url: str, setting: str) -> str:
 
 def configured_repository(root: Path) -> Repository | None:
     """The repository that _config.yml names, if it names one."""
-    settings = yaml.safe_load((root / "_config.yml").read_text(encoding="utf-8-sig"))
+    try:
+        settings = yaml.safe_load((root / "_config.yml").read_bytes())
+    except yaml.YAMLError as error:
+        raise UserError(f"_config.yml is not valid YAML: {' '.join(str(error).split())}") from None
     repository = settings.get("repository") or {}
     if not (url := (repository.get("url") or "").strip()):
         return None

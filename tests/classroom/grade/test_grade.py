@@ -261,6 +261,8 @@ def test_what_is_refused_before_grading(grade, tfcourse, tmp_path, monkeypatch):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "grades.csv").write_text("mine")
     assert "choose another folder" in grade({"a.py": ""}, status=2)
+    (tmp_path / "out" / "grading.json").write_text('{"format": 1, "written": [], "seed": -1}')
+    assert "should be a whole number" in grade({}, status=2)
     write_assignment(tmp_path / "assignment.json", {"gleu": 1})
     assert "did you mean 'gelu'" in grade({}, status=2)
     monkeypatch.setattr(assignment, "CHECKOUT_EXERCISES", tmp_path / "absent")

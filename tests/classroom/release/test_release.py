@@ -57,7 +57,7 @@ def test_chapters_exercises_and_launch_links(tfcourse, tmp_path):
     )
 
 
-def test_the_checkers_extra_brings_all_that_the_chapters_need(tfcourse, tmp_path, monkeypatch):
+def test_the_checkers_extra_brings_all_that_the_chapters_need(tfcourse, tmp_path):
     assert "1 exercise, and" in tfcourse("release", tmp_path, "--only", "gelu")[1]
     ours, theirs = (
         tomllib.loads((folder / "pyproject.toml").read_text())["project"]
@@ -66,9 +66,24 @@ def test_the_checkers_extra_brings_all_that_the_chapters_need(tfcourse, tmp_path
     both = theirs["dependencies"] + theirs["optional-dependencies"]["chapters"]
     assert set(map(Requirement, both)) == set(map(Requirement, ours["dependencies"]))
     assert "torch" not in str(theirs["dependencies"])
-    monkeypatch.setitem(sys.modules, "tfcourse.inference.completion", None)
-    status, printed = tfcourse("generate", "a", "b")
-    assert status == 2 and '"./checker[chapters]"' in printed
+    needed = {Requirement(each).name for each in theirs["dependencies"]}
+    assert {"charset-normalizer", "jinja2", "nbformat"} <= needed
+    assert (tmp_path / "checker/tfcourse/classroom/grade/templates/report.html").exists()
+
+
+def test_a_title_that_is_not_unicode_is_refused(tfcourse, tmp_path):
+    status, printed = tfcourse("release", tmp_path, "--only", "gelu", "--title", "caf\udce9")
+    assert status == 2 and "not Unicode" in printed
+
+
+@pytest.mark.parametrize(
+    "edit", [("normal(size=(", "normal(size=(-"), ("import numpy", "import x, numpy")]
+)
+def test_an_error_in_an_exercises_own_code_names_its_file(tfcourse, tmp_path, edit):
+    source = EXERCISES["softmax"].path.read_text("utf-8")
+    write_files(tmp_path, {"mine/broken.py": source.replace(*edit)})
+    status, printed = tfcourse("release", tmp_path / "week", "--exercises", tmp_path / "mine")
+    assert status == 2 and "broken.py does not run" in printed
 
 
 @pytest.mark.slow

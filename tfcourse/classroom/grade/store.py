@@ -34,6 +34,8 @@ class GradeStore:
             raise UserError(f"{out / RECORD} has format {record.get('format')}, not {FORMAT}.")
         self.record: dict[str, Any] = record or {"format": FORMAT, "written": []}
         self.seed = self.record.get("seed", secrets.randbits(32)) if seed is None else seed
+        if type(self.seed) is not int or self.seed < 0:
+            raise UserError(f"The seed in {out / RECORD} should be a whole number, 0 or more.")
         self._existing()  # a fault in the file should stop the run before it starts
         self._require_same_assignment(assignment)
         self._save_record(seed=self.seed, title=assignment.title)

@@ -1,5 +1,6 @@
 """What `tfcourse release` does: write a folder that can be pushed as a class's repository."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -99,6 +100,9 @@ def release(
     exercises = find_exercises(folders)
     task = choose(exercises, assignment, only)
     task = replace(task, title=title or task.title, book=book or task.book)
+    for text in (task.title, task.book, branch, hub or ""):
+        if re.search(r"[\ud800-\udfff]", text):  # how Python keeps bytes that it could not decode
+            raise UserError(f"{text!r} has a character that is not Unicode: type it again.")
     # A worksheet shows the assignment's own points.
     keys = {n: replace(build_key(exercises[n]), points=worth) for n, worth in task.points.items()}
 
