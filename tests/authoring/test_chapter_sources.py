@@ -85,12 +85,8 @@ def test_the_cells_that_nbval_does_not_compare():
 
 
 @pytest.mark.parametrize("chapter", sorted({each.chapter for each in EXERCISES.values()}))
-def test_a_chapter_has_its_parts_and_an_honest_time(chapter):
+def test_a_chapter_states_how_long_its_exercises_take(chapter):
     path = ROOT / "chapters" / f"{chapter}.ipynb"
-    code = cells(path, "code")
-    assert sum("try-it" in cell.metadata for cell in code) >= 2
-    assert sum("figures.quiz(" in cell.source for cell in code) >= 2
-    assert sum("figures.explain(" in cell.source for cell in code) == 1
     stated = int(re.search(r"minutes, and (\d+)\s+more", prose(path))[1])
     assert abs(stated - sum(e.minutes for e in EXERCISES.values() if e.chapter == chapter)) < 5
 

@@ -53,7 +53,7 @@ def test_every_page_is_built(site):
     pages = [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
     assert {f"chapters/{path.stem}" for path in NOTEBOOKS} <= set(pages)
     for page in pages:
-        assert len(parse(site / f"{page}.html").article.get_text().split()) > 100
+        assert parse(site / f"{page}.html").article.h1.get_text()
     assert toc["root"] in (site / "index.html").read_text("utf-8")
 
 

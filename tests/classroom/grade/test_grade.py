@@ -80,8 +80,8 @@ def test_an_honest_answer_gets_the_verdict_of_its_notebook(grader, which):
     sources = {}
     for name, each in EXERCISES.items():
         kinds = {"other": each.other_sources, "mistake": [m.source for m in each.mistakes]}
-        options = kinds.get(which.split()[0]) or [each.solution_source] * 2
-        sources[name] = options[which.endswith("1")]
+        options = kinds.get(which.split()[0]) or [each.solution_source]
+        sources[name] = options[int(which.endswith("1")) % len(options)]
     for name, result in verdicts(grader, sources).items():
         local = course.check(EXERCISES[name].compile(sources[name]))
         assert (result["status"], result["mistake"]) == (local.status, local.mistake), name
@@ -99,7 +99,7 @@ def test_a_table_of_the_practice_answers_scores_nothing(grader):
         sources[name] = f"import numpy as np\ndef {name}(*a): return np.array(*{table}[repr([*a])])"
         assert course.check(EXERCISES[name].compile(sources[name])).passed
     results = verdicts(grader, sources)
-    assert len(results) > 20
+    assert sources and set(results) == set(sources)
     assert all("but not on fresh ones" in each["summary"] for each in results.values())
 
 

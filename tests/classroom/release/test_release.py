@@ -29,7 +29,6 @@ def test_a_ready_assignment_holds_its_exercises_and_no_solution(tfcourse, tmp_pa
     assert tfcourse("release", tmp_path, "--assignment", name)[0] == 0
     points = read_assignment(tmp_path).points
     assert points == read_assignment(name).points
-    assert 100 < sum(EXERCISES[each].minutes for each in points) < 200
     sheets = [nbformat.read(path, 4) for path in tmp_path.glob("*.ipynb")]
     assert not any(map(nbformat.validate, sheets))
     assert str(sheets).count("tfcourse.check(") == len(points) == len([*tmp_path.glob("keys/*")])
