@@ -14,16 +14,29 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
+          cache: pip
+          cache-dependency-path: |
+            pyproject.toml
+            requirements*.txt
+      # hub.py pins the models' revisions, and the tests name a few more.
+      - name: Cache the models and the pages' scripts
+        uses: actions/cache@v6
+        with:
+          path: |
+            ~/.cache/huggingface/hub
+            ~/.npm
+          key: downloads-${{ hashFiles('tfcourse/checkpoints/hub.py', 'tests/checkpoints/*.py', 'package-lock.json') }}
+          restore-keys: downloads-
       - run: .ci/run
       - run: make book
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: notebooks
           path: _build/html/_sources/chapters
@@ -36,10 +49,14 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
+          cache: pip
+          cache-dependency-path: |
+            pyproject.toml
+            requirements*.txt
       - run: python scripts/install.py -r requirements-dev.txt
       - run: python -m pytest -m "not slow"
 
@@ -57,8 +74,8 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
-      - uses: actions/download-artifact@v5
+        uses: actions/deploy-pages@v5
+      - uses: actions/download-artifact@v8
         with:
           name: notebooks
           path: chapters
