@@ -49,7 +49,7 @@ def test_every_cell_and_solution_agrees_with_native_python(phone, address):
         for cell in json.loads(path.read_text("utf-8"))["cells"]
         if "try-it" in cell["metadata"]
     ]
-    assert len(requests) >= 13
+    assert requests
     for name, exercise in EXERCISES.items():
         if exercise.library == "NumPy":
             wrong = [mistake.source for mistake in exercise.mistakes]

@@ -76,7 +76,11 @@ def test_a_title_that_is_not_unicode_is_refused(tfcourse, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "edit", [("normal(size=(", "normal(size=(-"), ("import numpy", "import x, numpy")]
+    "edit",
+    [
+        ("def cases(rng):", "def cases(rng):\n    rng.random(-1)"),
+        ("import numpy", "import x, numpy"),
+    ],
 )
 def test_an_error_in_an_exercises_own_code_names_its_file(tfcourse, tmp_path, edit):
     source = EXERCISES["softmax"].path.read_text("utf-8")
