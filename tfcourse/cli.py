@@ -14,7 +14,6 @@ from rich.table import Table
 from rich.text import Text
 
 from tfcourse.analysis.parameters import count_parameters
-from tfcourse.authoring.chapters import copy_chapters
 from tfcourse.checker.key import exercise_names, load_key
 from tfcourse.checker.result import Result
 from tfcourse.checkpoints.configs import load_config
@@ -37,6 +36,8 @@ Device = Annotated[str, typer.Option(help="cpu, cuda, mps, or auto for the best 
 @app.command()
 def start(folder: Annotated[Path, typer.Argument(help="Where to put the notebooks.")]) -> None:
     """Copy the chapters into a folder. A file that is already there is never replaced."""
+    from tfcourse.authoring.chapters import copy_chapters
+
     copied, kept = copy_chapters(folder)
     print(f"Copied {counted(len(copied), 'file')} to {folder}.")
     if kept:
@@ -209,7 +210,7 @@ def release(
     ] = False,
 ) -> None:
     """Write worksheets for a class, with no solutions. By default, it takes every exercise."""
-    from tfcourse.classroom.release import release
+    from tfcourse.classroom.release.command import release
 
     release(
         folder,
@@ -253,8 +254,8 @@ def grade(
     ] = None,
 ) -> None:
     """Grade a class. Run it again to resume or regrade: your edits to grades.csv are kept."""
-    from tfcourse.classroom.grading import grade
-    from tfcourse.classroom.running import Limits
+    from tfcourse.classroom.grade.command import grade
+    from tfcourse.classroom.grade.supervisor import Limits
 
     grade(
         submissions,
@@ -271,7 +272,7 @@ def grade(
 
 
 def main() -> None:
-    """Run the command. Bad input ends in one sentence and exit status 2."""
+    """Run the command. Bad input gets one sentence and exit status 2, and a bug its traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Windows' default is not UTF-8
@@ -281,6 +282,8 @@ def main() -> None:
         print(error, file=sys.stderr)
         sys.exit(2)
     except ModuleNotFoundError as error:  # a class's checker installs only what checking needs
+        if (error.name or "tfcourse").partition(".")[0] == "tfcourse":
+            raise
         advice = 'In a class\'s folder, run: python -m pip install "./checker[chapters]"'
         print(f"This needs {error.name}, which is not installed. {advice}", file=sys.stderr)
         sys.exit(2)

@@ -3,9 +3,11 @@
 import ast
 import re
 import runpy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -53,7 +55,7 @@ class Exercise:
     make_cases: CaseMaker = field(init=False)
     harmless_texts: list[str] = field(init=False, default_factory=list)
     _roles: dict[str, list[str]] = field(init=False, default_factory=dict)
-    _slips: dict[str, tuple[str, dict[str, str]]] = field(init=False, default_factory=dict)
+    _mistake_edits: dict[str, tuple[str, dict[str, str]]] = field(init=False, default_factory=dict)
     _habits: list[dict[str, str]] = field(init=False, default_factory=list)
 
     def starter(self, definition: Decorated) -> Decorated:
@@ -79,9 +81,9 @@ class Exercise:
 
     def mistake(self, id: str, edits: dict[str, str], explanation: str) -> None:
         """Add a known mistake: the solution's source with each key of `edits` replaced."""
-        if id in self._slips:
+        if id in self._mistake_edits:
             raise UserError(f"Two mistakes are named {id!r}.")
-        self._slips[id] = (" ".join(explanation.split()), edits)
+        self._mistake_edits[id] = (" ".join(explanation.split()), edits)
 
     def habit(self, edits: dict[str, str]) -> None:
         """Add a common way of writing the answer, so that mistakes are recognised alongside it."""
@@ -154,7 +156,7 @@ class Exercise:
     def mistakes(self) -> list[WrongAnswer]:
         """Each mistake alone, and then with every combination of habits that fits it."""
         found = []
-        for id, (explanation, edits) in self._slips.items():
+        for id, (explanation, edits) in self._mistake_edits.items():
             if (source := _edited(self.solution_source, edits)) is None:
                 raise UserError(f"{self.path}: mistake {id!r} edits text that the solution lacks.")
             found.append(WrongAnswer(id, explanation, source))
@@ -163,7 +165,9 @@ class Exercise:
                 raise UserError(f"{self.path}: a habit edits text that the solution lacks.")
             edited = [(wrong, _edited(wrong.source, habit)) for wrong in found]
             # A habit may be a mistake in itself, which the learner should hear of too.
-            also = "".join(f" Also: {why}" for why, edits in self._slips.values() if edits == habit)
+            also = "".join(
+                f" Also: {why}" for why, edits in self._mistake_edits.values() if edits == habit
+            )
             found += [
                 WrongAnswer(w.id, w.explanation + also, source) for w, source in edited if source
             ]
@@ -177,7 +181,9 @@ class Exercise:
     def compile(self, source: str) -> Callable[..., Any]:
         """The function or class that one of this exercise's sources defines."""
         namespace: dict[str, Any] = {"__name__": "answer"}
-        exec(self._with_imports(source), namespace)
+        code = self._with_imports(source)
+        with authors_code(self.path):
+            exec(code, namespace)
         return namespace[self.name]
 
     def _only(self, role: str) -> str:
@@ -187,7 +193,7 @@ class Exercise:
 
     @cached_property
     def _tree(self) -> ast.Module:
-        return ast.parse(self.path.read_text(encoding="utf-8-sig"))
+        return ast.parse(decode_source(self.path.read_bytes()))
 
     def _node(self, name: str) -> ast.FunctionDef | ast.ClassDef:
         definitions = (n for n in self._tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef))
@@ -195,7 +201,7 @@ class Exercise:
 
     def _definition(self, name: str, rename: str = "", docstring: bool = True) -> str:
         node = self._node(name)
-        lines = self.path.read_text(encoding="utf-8-sig").split("\n")[: node.end_lineno]
+        lines = decode_source(self.path.read_bytes()).split("\n")[: node.end_lineno]
         if not docstring and ast.get_docstring(node):
             del lines[node.body[0].lineno - 1 : node.body[0].end_lineno]
         source = re.sub(r":\n\n", ":\n", "\n".join(lines[node.lineno - 1 :]), count=1)
@@ -229,14 +235,21 @@ def _names(source: str) -> set[str]:
     return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
 
 
+@contextmanager
+def authors_code(path: Path) -> Iterator[None]:
+    """Run code from an exercise's file, whose errors are for its author to mend."""
+    try:
+        yield
+    except Exception as error:
+        raise UserError(f"{path} does not run: {type(error).__name__}: {error}") from error
+
+
 def load_exercises(folder: Path) -> dict[str, Exercise]:
     """Every exercise in `folder`/<chapter>/<name>.py, or in the folder itself, by name."""
     found: dict[str, Exercise] = {}
     for path in sorted([*folder.glob("*.py"), *folder.glob("[!.]*/*.py")]):
-        try:
+        with authors_code(path):
             exercise = runpy.run_path(str(path)).get("exercise")
-        except Exception as error:
-            raise UserError(f"{path} does not run: {type(error).__name__}: {error}") from error
         if not isinstance(exercise, Exercise):
             raise UserError(f"{path} must set `exercise = Exercise(...)`.")
         if not hasattr(exercise, "make_cases"):
