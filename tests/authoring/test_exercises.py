@@ -17,8 +17,9 @@ from tfcourse.authoring import load_exercises
 from tfcourse.authoring.generated import KEYS, keep_answers, stale_files
 from tfcourse.authoring.keys import build_key, same_key
 from tfcourse.authoring.mutants import mutants
-from tfcourse.checker.judging import agree, judge
+from tfcourse.checker.judging import judge
 from tfcourse.checker.key import Key, load_key
+from tfcourse.checker.recognition import agree
 from tfcourse.checker.running import run_answer
 from tfcourse.model.position import Alibi, Rotary, Sinusoidal
 from tfcourse.utils.errors import UserError

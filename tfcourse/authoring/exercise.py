@@ -1,13 +1,15 @@
 """An exercise as its author writes it: one file, holding the answer. See docs/exercises.md."""
 
 import ast
+import hashlib
 import re
 import runpy
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import decode_source
+from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -56,6 +58,9 @@ class Exercise:
     harmless_texts: list[str] = field(init=False, default_factory=list)
     _roles: dict[str, list[str]] = field(init=False, default_factory=dict)
     _mistake_edits: dict[str, tuple[str, dict[str, str]]] = field(init=False, default_factory=dict)
+    _variants: list[tuple[tuple[str, ...], dict[str, str]]] = field(
+        init=False, default_factory=list
+    )
     _habits: list[dict[str, str]] = field(init=False, default_factory=list)
 
     def starter(self, definition: Decorated) -> Decorated:
@@ -84,6 +89,13 @@ class Exercise:
         if id in self._mistake_edits:
             raise UserError(f"Two mistakes are named {id!r}.")
         self._mistake_edits[id] = (" ".join(explanation.split()), edits)
+
+    def variant(self, ids: str | Sequence[str], edits: dict[str, str]) -> None:
+        """Add another way of making a mistake, or of making several whose own edits collide."""
+        ids = (ids,) if isinstance(ids, str) else tuple(ids)
+        if unknown := set(ids) - set(self._mistake_edits):
+            raise UserError(f"A variant names {min(unknown)!r}, which is no earlier mistake.")
+        self._variants.append((ids, edits))
 
     def habit(self, edits: dict[str, str]) -> None:
         """Add a common way of writing the answer, so that mistakes are recognised alongside it."""
@@ -178,6 +190,34 @@ class Exercise:
                 f"{self.path}: a mistake's edits break the code: {error.text}"
             ) from None
 
+    def combinations(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """The ids and source of each form of a mistake and each pair, alone and with each habit.
+
+        Ids come in the order in which the solution meets their edits, which is the order to mend
+        them in. A habit that is a mistake in itself comes last.
+        """
+        solution, own = self.solution_source, self._mistake_edits
+        forms = [((id,), edits) for id, (_, edits) in own.items()] + self._variants
+        for ids, edits in forms:
+            if _edited(solution, edits) is None:
+                raise UserError(f"{self.path}: {ids[0]!r} edits text that the solution lacks.")
+        forms.sort(key=lambda form: _first_line(solution, form[1]))
+        habits = [(tuple(id for id in own if own[id][1] == each), each) for each in self._habits]
+        groups = [[form] for form in forms]
+        groups += [[a, b] for a, b in combinations(forms, 2) if not {*a[0]} & {*b[0]}]
+        seen = set()
+        for group in [*groups, *([*group, habit] for habit in habits for group in groups)]:
+            source = _all_edited(solution, [edits for _, edits in group])
+            ids = tuple(dict.fromkeys(id for ids, _ in group for id in ids))
+            if source and (source, *sorted(ids)) not in seen:
+                seen.add((source, *sorted(ids)))
+                yield ids, source
+
+    @property
+    def digest(self) -> str:
+        """Changes whenever the exercise's file does."""
+        return hashlib.sha256(decode_source(self.path.read_bytes()).encode()).hexdigest()[:16]
+
     def compile(self, source: str) -> Callable[..., Any]:
         """The function or class that one of this exercise's sources defines."""
         namespace: dict[str, Any] = {"__name__": "answer"}
@@ -229,6 +269,25 @@ def _edited(source: str, edits: dict[str, str]) -> str | None:
             return None
         source = source.replace(old, new)
     return source
+
+
+def _all_edited(source: str, edit_sets: list[dict[str, str]]) -> str | None:
+    """The source after every set of edits, in the first order in which they all still fit."""
+    for order in permutations(edit_sets):
+        edited: str | None = source
+        for edits in order:
+            edited = edited and _edited(edited, edits)
+        if edited:
+            with suppress(SyntaxError):
+                ast.parse(edited)
+                return edited
+    return None
+
+
+def _first_line(source: str, edits: dict[str, str]) -> int:
+    """The first line that some edits change."""
+    pairs = zip(source.splitlines(), (_edited(source, edits) or "").splitlines(), strict=False)
+    return next((number for number, (old, new) in enumerate(pairs) if old != new), len(source))
 
 
 def _names(source: str) -> set[str]:

@@ -1,19 +1,24 @@
 """Build an exercise's key by running its solution and its mistakes."""
 
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from contextlib import suppress
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tfcourse.authoring.exercise import Exercise, authors_code
+from tfcourse.authoring.combinations import with_combinations
+from tfcourse.authoring.exercise import Exercise, WrongAnswer, authors_code
 from tfcourse.authoring.probes import find_probes
-from tfcourse.checker.judging import agree, matches
-from tfcourse.checker.key import UNCHANGED, Case, Key, Mistake, Outcome
-from tfcourse.checker.running import run_answer, runner
+from tfcourse.authoring.references import with_intermediates
+from tfcourse.checker.key import UNCHANGED, Case, Key, Mistake, Outcome, load_key
+from tfcourse.checker.recognition import agree, matches
+from tfcourse.checker.running import runner
 from tfcourse.utils.errors import UserError
 
 PRACTICE_SEED = 0
+FINGERPRINTED = ("fingerprints", "combinations", "intermediates")
+"""Which of these a key holds can differ between processors, so its digest stands for them."""
 
 
 def draw_cases(exercise: Exercise, seed: int | list[int]) -> list[Case]:
@@ -40,7 +45,18 @@ def solve(exercise: Exercise, cases: list[Case]) -> list[np.ndarray]:
 
 
 def build_key(exercise: Exercise, seed: int = PRACTICE_SEED) -> Key:
-    """The key for the cases that `seed` gives."""
+    """The key for the cases that `seed` gives. Only the practice key holds fingerprints."""
+    key = _plain_key(exercise, seed)
+    if seed != PRACTICE_SEED:
+        return key
+    # Running every pair of mistakes takes seconds, so a key that has them already lends them.
+    with suppress(ValueError, TypeError, KeyError):  # there is none, or it is damaged
+        if same_key(known := load_key(key.name), key):
+            return replace(key, **{name: getattr(known, name) for name in FINGERPRINTED})
+    return with_intermediates(with_combinations(key, exercise), exercise)
+
+
+def _plain_key(exercise: Exercise, seed: int) -> Key:
     cases = draw_cases(exercise, seed)
     expected = solve(exercise, cases)
     title, statement = exercise.text
@@ -65,18 +81,22 @@ def build_key(exercise: Exercise, seed: int = PRACTICE_SEED) -> Key:
         expected=expected,
         mistakes=[],
         probes=[],
+        digest=exercise.digest,
     )
     bug = [(UNCHANGED, "", exercise.starter_source)] if exercise.kind == "find the bug" else []
-    for id, explanation, source in [*bug, *exercise.mistakes]:
-        outcomes = run_answer(exercise.compile(source), key).outcomes
+    alone: dict[str, WrongAnswer] = {}
+    for wrong in exercise.mistakes:
+        alone.setdefault(wrong.id, wrong)  # the later ones have habits too
+    for id, explanation, source in [*bug, *alone.values()]:
+        run = runner(exercise.compile(source), key.name, key.driver)
+        outcomes = [Outcome(o.value, o.error, fault=o.fault) for o in map(run, cases)]
         right = all(agree(key, o.value, e) for o, e in zip(outcomes, expected, strict=True))
         same_as = ["the solution"] * right + [
             m.id for m in key.mistakes if matches(key, outcomes, m)
         ]
         if not same_as:
             key.mistakes.append(Mistake(id, explanation, outcomes))
-        # A habit may make no difference, and fresh cases need not tell every two mistakes apart.
-        elif seed == PRACTICE_SEED and all(known.id != id for known in key.mistakes):
+        elif seed == PRACTICE_SEED:  # fresh cases need not tell every two mistakes apart
             raise UserError(f"{exercise.path}: no case tells mistake {id!r} from {same_as[0]!r}.")
     solution = _solver(exercise)
     key.probes.extend(find_probes(key, lambda case: solution(case).value))
@@ -96,7 +116,9 @@ def same_key(stored: Any, fresh: Any) -> bool:
     """Whether two keys differ by no more than two processors' rounding does."""
     if is_dataclass(stored):
         return all(
-            same_key(getattr(stored, f.name), getattr(fresh, f.name)) for f in fields(stored)
+            same_key(getattr(stored, f.name), getattr(fresh, f.name))
+            for f in fields(stored)
+            if f.name not in FINGERPRINTED
         )
     if isinstance(stored, dict) and isinstance(fresh, dict):
         return list(stored) == list(fresh) and same_key([*stored.values()], [*fresh.values()])

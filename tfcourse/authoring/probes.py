@@ -18,6 +18,15 @@ def find_probes(key: Key, solve: Callable[[Case], np.ndarray | None]) -> list[Pr
         after = solve(disturbed(key.cases[probe.case], probe, disturb))
         return moved(key, probe, key.expected[probe.case], after, look)
 
+    def is_causal(probe: Probe) -> bool:
+        """Whether each token depends on every earlier one, and on no later one."""
+        tokens = range(key.expected[probe.case].shape[probe.axis or 0])
+        return len(tokens) > 1 and all(
+            changes(probe, disturb, look) == (disturb <= look)
+            for disturb in tokens
+            for look in tokens
+        )
+
     found: dict[tuple[str, int | None], list[Probe]] = {}
     for probe in _candidates(key):
         kept = found.setdefault((probe.input, probe.axis), [])
@@ -25,8 +34,10 @@ def find_probes(key: Key, solve: Callable[[Case], np.ndarray | None]) -> list[Pr
             if len(kept) < CASES_PER_INPUT and changes(probe):
                 kept.append(probe)
         elif not kept and changes(probe) is False and changes(probe, look=-1):
-            kept.append(replace(probe, causal=bool(changes(probe, disturb=0, look=-1))))
-    return [probe for kept in found.values() for probe in kept]
+            kept.append(replace(probe, causal=is_causal(probe)))
+    probes = [probe for kept in found.values() for probe in kept]
+    # The control comes first: an answer that is random would fail every other probe.
+    return [Probe(number, "") for number in sorted({each.case for each in probes})[-1:]] + probes
 
 
 def _candidates(key: Key) -> Iterator[Probe]:

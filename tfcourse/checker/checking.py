@@ -28,7 +28,7 @@ def check(answer: Callable[..., Any], *, exercise: str | None = None) -> Result:
     result = _check(answer, load_key(exercise or answer.__name__), ())
     # Running a cell again erases its last result, so each result carries the earlier mistakes.
     met = _mistakes_met.setdefault(result.exercise, [])
-    met += [result.mistake] if result.mistake and result.mistake not in met else []
+    met += [id for id in result.mistakes if id not in met]
     return replace(result, met=tuple(met))
 
 

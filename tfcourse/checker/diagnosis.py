@@ -18,6 +18,8 @@ LARGE = 30
 
 def disturbed(case: Case, probe: Probe, place: int = -1) -> Case:
     """The case with one input changed: all of it, or only one slice along the probe's axis."""
+    if not probe.input:
+        return case
     value = case.inputs[probe.input]
     if probe.axis is not None:
         value = value.copy()
@@ -53,7 +55,10 @@ def broken_property(key: Key, attempt: Attempt, failed: list[bool]) -> str:
     for probe, outcome in zip(key.probes, attempt.probed, strict=True):
         before = attempt.outcomes[probe.case].value
         change, name = moved(key, probe, before, outcome.value), f"`{probe.input}`"
-        if probe.axis is None:
+        if not probe.input:
+            if change:  # so no other probe proves anything
+                return "It gives different results for the same input. Is something in it random?"
+        elif probe.axis is None:
             ignored[name] = ignored.get(name, True) and change is False
         elif change and before is not None and before.shape == key.expected[probe.case].shape:
             return _leak(probe, name)
@@ -79,7 +84,7 @@ def _leak(probe: Probe, name: str) -> str:
         return f"It reads the future: changing the last token of {name} changed the first's result."
     return (
         f"It mixes rows that should stay apart: changing the last row of {name}, along axis "
-        f"{probe.axis}, changed the result for the first."
+        f"{probe.axis}, changed the result for the first, which should not depend on it."
     )
 
 

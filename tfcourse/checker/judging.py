@@ -1,17 +1,20 @@
 """Turn outcomes into a verdict: right, a known mistake, or the most useful thing we can say."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from tfcourse.checker.blame import Earlier, blame_earlier
 from tfcourse.checker.diagnosis import broken_property
 from tfcourse.checker.formatting import aligned, show_inputs
-from tfcourse.checker.key import UNCHANGED, Attempt, Case, Key, Mistake, Outcome, exercise_names
+from tfcourse.checker.intermediates import how_far
+from tfcourse.checker.key import UNCHANGED, Attempt, Case, Key, Mistake, Outcome
+from tfcourse.checker.recognition import agree, close, has_result, recognise
+from tfcourse.checker.relations import relation
 from tfcourse.checker.result import Result
+from tfcourse.checker.symptoms import symptom
 
-BLAME = "This calls your"
-Earlier = Callable[[str], Result | None]
+COUNTS = {2: "two", 3: "three", 4: "four"}
 
 
 def judge(key: Key, attempt: Attempt, earlier: Earlier = lambda _name: None) -> Result:
@@ -34,30 +37,12 @@ def judge(key: Key, attempt: Attempt, earlier: Earlier = lambda _name: None) -> 
         return Result(
             key.name, "wrong" if attempt.edited else "not attempted", summary, result.evidence
         )
-    blame = "" if result.passed else _blame(attempt, earlier)
+    blame = "" if result.passed else blame_earlier(attempt, earlier)
     return (
         replace(result, summary=f"{blame}\n\nAs for this answer: {result.summary}")
         if blame
         else result
     )
-
-
-def _blame(attempt: Attempt, earlier: Earlier) -> str:
-    """A paragraph on the deepest of the learner's earlier answers that is at fault, if any is."""
-    for name in attempt.uses:
-        helper = earlier(name)
-        # A function that only shares an answer's name, with other arguments, is no suspect.
-        if (
-            helper is not None
-            and not helper.passed
-            and "positional argument" not in helper.evidence
-        ):
-            fault = helper.summary.partition("\n")[0] if helper.status == "wrong" else ""
-            own = (
-                f"{BLAME} `{name}`, which does not pass its own check, so mend that first. {fault}"
-            )
-            return fault if fault.startswith(BLAME) else own
-    return ""
 
 
 def _judge_values(key: Key, attempt: Attempt) -> Result:
@@ -68,45 +53,58 @@ def _judge_values(key: Key, attempt: Attempt) -> Result:
             return Result(key.name, "wrong", f"The values are right, but {_changed(changed[0])}")
         return Result(key.name, "passed", f"Correct on all {len(failed)} inputs.")
 
-    first = failed.index(True)  # cases run from small to large
+    mistakes, explains_all = recognise(key, outcomes)
+    # Cases run from small to large. Show one that the mistakes are to blame for.
+    blamed = [
+        bad and (explains_all or has_result(o)) for bad, o in zip(failed, outcomes, strict=True)
+    ]
+    mistakes = mistakes if any(blamed) else []
+    first = (blamed if mistakes else failed).index(True)
     case, outcome, expected = key.cases[first], outcomes[first], key.expected[first]
-    evidence = _evidence(key, case, outcome, expected)
-    arrays = _drawable(outcome.value, expected)
-    for mistake in key.mistakes:
-        if matches(key, outcomes, mistake):
-            lead = f"The smallest input that shows it ({case.label}):"
-            return Result(
-                key.name, "wrong", f"{mistake.explanation}\n\n{lead}", evidence, mistake.id, arrays
-            )
-    message = f"{_symptom(outcome, expected)} {broken_property(key, attempt, failed)}".strip()
-    if outcome.changed:
-        message += f" Also, {_changed(outcome.changed[0])}"
-    score = f"Right on {failed.count(False)} of {len(failed)} inputs."
-    lead = f"{score} The smallest that fails ({case.label}):"
-    return Result(key.name, "wrong", f"{message}\n\n{lead}", evidence, arrays=arrays)
-
-
-def agree(key: Key, value: np.ndarray | None, expected: np.ndarray | None) -> bool:
-    """Whether two results are the same, within the exercise's tolerance."""
-    if value is None or expected is None or value.shape != expected.shape:
-        return False
-    if (value.dtype == bool) != (expected.dtype == bool):
-        return False
-    return bool(_close(key, value, expected).all())
-
-
-def matches(key: Key, outcomes: list[Outcome], mistake: Mistake) -> bool:
-    """Whether an answer behaves like a known mistake on every case. Nothing less is named."""
-    return all(
-        bool(ours.error) if known.error else agree(key, ours.value, known.value)
-        for ours, known in zip(outcomes, mistake.outcomes, strict=True)
+    evidence, arrays = _evidence(key, case, outcome, expected), _drawable(outcome.value, expected)
+    if mistakes:
+        paragraphs = [*_explanations(mistakes), outcome.complaint if outcome.fault else ""]
+        paragraphs += [] if explains_all else [_besides(key, outcomes)]
+        paragraphs += [f"The smallest input that shows it ({case.label}):"]
+    else:
+        paragraphs = _unrecognised(key, attempt, failed)
+        score = f"Right on {failed.count(False)} of {len(failed)} inputs."
+        paragraphs += [f"{score} The smallest that fails ({case.label}):"]
+    summary, ids = "\n\n".join(filter(None, paragraphs)), tuple(each.id for each in mistakes)
+    return Result(
+        key.name, "wrong", summary, evidence, ids[0] if ids else None, arrays, mistakes=ids
     )
 
 
-def _close(key: Key, value: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    if expected.dtype.kind != "f":
-        return np.asarray(value == expected)  # a count that is off by one is wrong
-    return np.isclose(value, expected, rtol=key.rtol, atol=key.atol, equal_nan=True)
+def _explanations(mistakes: list[Mistake]) -> list[str]:
+    first, *others = (mistake.explanation for mistake in mistakes)
+    lead = (
+        f"There are {COUNTS[len(mistakes)]} mistakes here. Mend this one first: " if others else ""
+    )
+    return [lead + first, *(f"Also: {each}" for each in others)]
+
+
+def _besides(key: Key, outcomes: list[Outcome]) -> str:
+    """The crash or the overflow that the recognised mistakes do not account for."""
+    number = next(n for n, outcome in enumerate(outcomes) if not has_result(outcome))
+    outcome, label = outcomes[number], key.cases[number].label
+    where = f" ({outcome.where.splitlines()[-1]})" if outcome.where else ""
+    return (
+        f"It also fails on another input ({label}). {symptom(outcome, key.expected[number])}{where}"
+    )
+
+
+def _unrecognised(key: Key, attempt: Attempt, failed: list[bool]) -> list[str]:
+    """All that can be shown to be true of an answer that no known mistake explains."""
+    outcomes, first = attempt.outcomes, failed.index(True)
+    outcome, related = outcomes[first], relation(key, outcomes)
+    # A relation, such as a reversed order, would be taken for a leak between rows.
+    broken = "" if related else broken_property(key, attempt, failed)
+    lead = f"{symptom(outcome, key.expected[first])} {broken}".strip()
+    if outcome.changed:
+        lead += f" Also, {_changed(outcome.changed[0])}"
+    # An exception already points at its line.
+    return [lead, *attempt.remarks, related, "" if outcome.error else how_far(key, outcomes, first)]
 
 
 def _changed(name: str) -> str:
@@ -114,31 +112,6 @@ def _changed(name: str) -> str:
         f"it changed its input `{name}`, which the caller may still need. "
         "`+=`, `-=` and `a[...] = ...` write into the original: make a new array instead."
     )
-
-
-def _symptom(outcome: Outcome, expected: np.ndarray) -> str:
-    value = outcome.value
-    if outcome.error:
-        advice = ""
-        if outcome.error == "NameError" and any(
-            f"'{n}'" in outcome.complaint for n in exercise_names()
-        ):
-            advice = " To use an earlier answer, paste it in, or call `tfcourse.load_answers`."
-        return f"Your code raised `{outcome.error}`.{advice}"
-    if value is None:
-        return outcome.complaint
-    if value.shape != expected.shape:
-        wanted = "a single number" if expected.ndim == 0 else f"shape {expected.shape}"
-        got = "is a single number" if value.ndim == 0 else f"has shape {value.shape}"
-        return f"The result {got}, where {wanted} is expected."
-    if (value.dtype == bool) != (expected.dtype == bool):
-        wanted = "True and False" if expected.dtype == bool else "numbers"
-        return f"The result holds `{value.dtype}` values, where {wanted} are expected."
-    if np.isnan(value).any():
-        return "The result contains NaN. Look for 0/0, inf - inf, 0 * inf or a negative's root."
-    if np.isinf(value).any():
-        return "The result contains infinity. Look for an overflow or a division by zero."
-    return "The shape is right, but the values differ." if value.ndim else "The value differs."
 
 
 def _evidence(key: Key, case: Case, outcome: Outcome, expected: np.ndarray) -> str:
@@ -149,7 +122,7 @@ def _evidence(key: Key, case: Case, outcome: Outcome, expected: np.ndarray) -> s
     elif value is not None:
         parts.append(aligned({"yours": value, "expected": expected}))
         if value.shape == expected.shape and value.size > 4:
-            for index in np.argwhere(~_close(key, value, expected))[:1]:
+            for index in np.argwhere(~close(key, value, expected))[:1]:
                 place = tuple(index)
                 parts.append(
                     f"first difference at {index.tolist()}: "

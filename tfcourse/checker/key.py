@@ -1,7 +1,7 @@
 """An exercise's answer key: its inputs, and what the solution and each mistake return for them."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 
 from tfcourse.utils.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 KEYS = Path(__file__).with_name("keys")
 UNCHANGED = "unchanged"
 """The id under which a key records how a starter with a bug in it behaves."""
@@ -26,6 +26,15 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Step:
+    """The value that one line of an answer gave to one variable."""
+
+    line: int
+    name: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What an answer did on one case, as plain data.
 
@@ -36,6 +45,9 @@ class Outcome:
         where: The learner's own lines of the traceback.
         changed: The inputs that it modified.
         unfinished: Whether it stopped at the starter's `raise NotImplementedError`.
+        fault: The driver's own name for why the answer is unusable, which a mistake may share.
+        advice: What the exception or the missing result means, and the remedy.
+        steps: What it held in its variables on the way.
     """
 
     value: np.ndarray | None = None
@@ -44,6 +56,9 @@ class Outcome:
     where: str = ""
     changed: tuple[str, ...] = ()
     unfinished: bool = False
+    fault: str = ""
+    advice: str = ""
+    steps: tuple[Step, ...] = ()
 
     @property
     def traceback(self) -> str:
@@ -61,6 +76,7 @@ class Attempt:
         shortcut: A ready-made thing that it called in place of its own work.
         uses: The other exercises whose answers it called.
         edited: Whether its code differs from the starter's.
+        remarks: Accidents that its code shows, for when no known mistake explains it.
     """
 
     outcomes: list[Outcome]
@@ -68,6 +84,7 @@ class Attempt:
     shortcut: str = ""
     uses: tuple[str, ...] = ()
     edited: bool = True
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,6 +93,7 @@ class Probe:
 
     With no `axis`, the result should change. With one, only the last slice along it is disturbed,
     and the result's first slice should not change. `causal` says that the axis is time.
+    With no `input`, nothing is disturbed, and nothing should change.
     """
 
     case: int
@@ -95,7 +113,15 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Key:
-    """All that is needed to pose and check one exercise. Cases run from small to large."""
+    """All that is needed to pose and check one exercise. Cases run from small to large.
+
+    Attributes:
+        fingerprints: For each case, the different things that combinations of mistakes return.
+        combinations: Each is its mistakes' numbers, and its row of `fingerprints` for each case.
+        intermediates: For each variable of the right answers, a checksum of its name, and then its
+            fingerprint on each case.
+        digest: Of the exercise's file.
+    """
 
     name: str
     chapter: str
@@ -117,13 +143,24 @@ class Key:
     expected: list[np.ndarray]
     mistakes: list[Mistake]
     probes: list[Probe]
+    fingerprints: list[list[str]] = field(default_factory=list)
+    combinations: list[list[list[int]]] = field(default_factory=list)
+    intermediates: list[list[str]] = field(default_factory=list)
+    digest: str = ""
+
+    def inputs_only(self) -> "Key":
+        """The key without anything that says what is right."""
+        return replace(
+            self, expected=[], mistakes=[], fingerprints=[], combinations=[], intermediates=[]
+        )
 
     def to_json(self) -> str:
         """The key as a file's text, one field to a line."""
         fields = {"format": FORMAT, **asdict(self)}
         for mistake in fields["mistakes"]:
             mistake["outcomes"] = [
-                {"error": outcome["error"]} if outcome["error"] else {"value": outcome["value"]}
+                {name: outcome[name] for name in ("error", "fault") if outcome[name]}
+                or {"value": outcome["value"]}
                 for outcome in mistake["outcomes"]
             ]
         lines = (
@@ -134,10 +171,10 @@ class Key:
 
     @classmethod
     def from_json(cls, text: str) -> "Key":
-        """The key that `to_json` wrote."""
+        """The key that `to_json` wrote. Format 1 lacks only the fields that have defaults."""
         fields = json.loads(text, object_hook=decode_array)
-        if (found := fields.pop("format", None)) != FORMAT:
-            raise UserError(f"This key has format {found}, and tfcourse reads format {FORMAT}.")
+        if (found := fields.pop("format", None)) not in (1, FORMAT):
+            raise UserError(f"This key has format {found}, and tfcourse reads 1 and {FORMAT}.")
         fields["cases"] = [Case(**case) for case in fields["cases"]]
         fields["probes"] = [Probe(**probe) for probe in fields["probes"]]
         fields["mistakes"] = [

@@ -58,6 +58,7 @@ def run_cell(code: str, exercise: str = "", answers: str = "{}") -> str:
             reply |= shown | {"html": reply.get("html", "") + shown.get("html", "")}
             if exercise:
                 reply |= {"status": value.status, "mistake": value.mistake}
+                reply["mistakes"] = value.mistakes
     except BaseException as error:
         reply = {"error": _explain(error), "restart": isinstance(error, MemoryError)}
     return json.dumps({"printed": printed.getvalue(), **reply})

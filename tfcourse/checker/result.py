@@ -34,9 +34,11 @@ class Result:
         status: "passed", "wrong" or "not attempted".
         summary: The verdict in words.
         evidence: An input that fails, with the output and what was expected.
-        mistake: The id of the known mistake that the answer matches, or None.
+        mistake: The id of the known mistake that the answer matches, or None. Of several, it is
+            the one to mend first.
         arrays: The wrong output and the expected one, when a picture of them would help.
         met: The known mistakes that this exercise's checks have named since Python started.
+        mistakes: The ids of all the known mistakes that the answer matches.
     """
 
     exercise: str
@@ -46,6 +48,7 @@ class Result:
     mistake: str | None = None
     arrays: dict[str, np.ndarray] = field(default_factory=dict, compare=False)
     met: tuple[str, ...] = field(default=(), compare=False)
+    mistakes: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def passed(self) -> bool:
@@ -61,7 +64,7 @@ class Result:
         return self.passed
 
     def __repr__(self) -> str:
-        named = f" [{self.mistake}]" if self.mistake else ""
+        named = f" [{', '.join(self.mistakes) or self.mistake}]" if self.mistake else ""
         return f"{self.exercise}{named}: {self.message}"
 
     def _repr_html_(self) -> str:

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from types import CodeType, FrameType
 from typing import Any
@@ -15,23 +16,33 @@ import numpy as np
 
 from tfcourse.checker.diagnosis import disturbed
 from tfcourse.checker.key import Attempt, Case, Key, Outcome
+from tfcourse.checker.recording import Recorder
 from tfcourse.checker.watching import DRIVER_FILE, Watch, is_learners
 
 MAX_NUMBERS = 20_000
 
 
 class Unusable(Exception):
-    """The answer is not in the form that the exercise asks for. The message says how."""
+    """The answer is not in the form that the exercise asks for. The message says how.
+
+    A mistake is recognised by its `fault`, if it makes a driver raise this with one.
+    """
+
+    def __init__(self, message: str = "", fault: str = "") -> None:
+        super().__init__(message)
+        self.fault = fault
 
 
 def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
     """Run an answer on a key's cases and probes. Its expected values are never read."""
     run, watch = runner(answer, key.name, key.driver), Watch(key, answer)
-    outcomes = []
+    outcomes, recorder = [], Recorder(answer)
     for case in key.cases:
         # Watching slows an answer down, so only the smallest case and the largest are watched.
-        with watch.watching() if case is key.cases[0] or case is key.cases[-1] else nullcontext():
-            outcomes.append(run(case))
+        watched = case is key.cases[0] or case is key.cases[-1]
+        with watch.watching() if watched else nullcontext(), recorder.recording():
+            outcome = run(case)
+        outcomes.append(replace(outcome, steps=recorder.steps()))
     probed = [run(disturbed(key.cases[probe.case], probe)) for probe in key.probes]
     return Attempt(
         outcomes,
@@ -87,7 +98,7 @@ def _run_case(
         with np.errstate(all="ignore"), _own_random_stream():
             value = _as_array(drive(answer, **inputs))
     except Unusable as problem:
-        return Outcome(complaint=str(problem))
+        return Outcome(complaint=str(problem), fault=problem.fault)
     except (Exception, SystemExit) as error:
         return failure(error, getattr(answer, "__qualname__", name))
     changed = tuple(key for key in inputs if not _same(inputs[key], case.inputs[key]))

@@ -59,7 +59,7 @@ def build_grading_keys(exercises: "Mapping[str, Exercise]", seed: int) -> Gradin
                 "so a table of its answers would get the marks."
             )
         fresh[name] = replace(
-            key, cases=cases, expected=solve(exercise, cases), mistakes=[], probes=[]
+            key.inputs_only(), cases=cases, expected=solve(exercise, cases), probes=[]
         )
     # Through text, so that the numbers are exactly those of the keys that learners have.
     return GradingKeys.from_json(GradingKeys(practice, fresh).to_json())

@@ -43,6 +43,10 @@ NAMES = {
         "switch_off": "tfcourse.analysis.ablation:switch_off",
     },
     "tfcourse.authoring.chapters": {"Place": "Section", "place_of": "section_of"},
+    "tfcourse.checker.judging": {
+        "BLAME": "tfcourse.checker.blame:BLAME",
+        "matches": "tfcourse.checker.recognition:matches",
+    },
     "tfcourse.checker.live_cell": {"MOST_CHARACTERS": "MAX_CHARACTERS"},
     "tfcourse.checker.running": {"MOST_NUMBERS": "MAX_NUMBERS"},
     "tfcourse.checkpoints.files": {"Place": "NameOrPath"},

@@ -52,7 +52,10 @@ class Tally:
     def add(self, marked: Verdicts) -> None:
         """Count one student, at most once for each mistake."""
         final = {
-            (name, each["mistake"]) for name, each in marked.results.items() if each["mistake"]
+            (name, id)
+            for name, each in marked.results.items()
+            for id in [each["mistake"], *each.get("mistakes", [])]
+            if id
         }
         self.statuses.update((name, each["status"]) for name, each in marked.results.items())
         self.handed_in.update(final)

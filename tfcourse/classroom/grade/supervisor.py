@@ -3,6 +3,7 @@
 import json
 import marshal
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -15,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from tfcourse.checker.file_check import TOO_SLOW, UNLOADABLE
-from tfcourse.checker.key import Attempt, Key, Outcome, decode_array
+from tfcourse.checker.key import Attempt, Key, Outcome, Step, decode_array
+from tfcourse.checker.recording import MAX_LINES
 from tfcourse.classroom.grade.sandbox import Sandbox
 from tfcourse.classroom.grade.worker import MAX_REPLY_BYTES
 from tfcourse.utils.errors import UserError
@@ -126,12 +128,25 @@ def _attempt(fields: dict[str, Any], key: Key) -> Attempt:
     if (len(outcomes), len(probed)) != (len(key.cases), len(key.probes)):
         raise ValueError("not one outcome for each case")
     uses = tuple(map(_text, fields["uses"]))
-    return Attempt(outcomes, probed, _text(fields["shortcut"]), uses, bool(fields["edited"]))
+    shortcut, remarks = _text(fields["shortcut"]), tuple(map(_text, fields["remarks"][:9]))
+    return Attempt(outcomes, probed, shortcut, uses, bool(fields["edited"]), remarks)
 
 
 def _outcome(fields: dict[str, Any]) -> Outcome:
     if not isinstance(fields["value"], np.ndarray | None):
         raise ValueError("not an array")
-    error, complaint, where = (_text(fields[name]) for name in ("error", "complaint", "where"))
-    changed = tuple(map(_text, fields["changed"]))
-    return Outcome(fields["value"], error, complaint, where, changed, bool(fields["unfinished"]))
+    return Outcome(
+        fields["value"],
+        changed=tuple(map(_text, fields["changed"])),
+        unfinished=bool(fields["unfinished"]),
+        steps=tuple(map(_step, fields["steps"][:MAX_LINES])),
+        **{
+            name: _text(fields[name]) for name in ("error", "complaint", "where", "fault", "advice")
+        },
+    )
+
+
+def _step(fields: dict[str, Any]) -> Step:
+    if not re.fullmatch(r"\w+( -?\d+\.\d+)?", fields["fingerprint"]):
+        raise ValueError("not a fingerprint")
+    return Step(int(fields["line"]), _text(fields["name"]), fields["fingerprint"])

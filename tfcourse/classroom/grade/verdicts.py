@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
@@ -105,9 +105,7 @@ class Grader:
     def _input_only_keys(self) -> dict[str, list[str]]:
         """What a worker may know of the keys: their inputs."""
         return {
-            name: [
-                replace(k, expected=[], mistakes=[]).to_json() for k in (key, self.keys.fresh[name])
-            ]
+            name: [k.inputs_only().to_json() for k in (key, self.keys.fresh[name])]
             for name, key in self.keys.practice.items()
         }
 
@@ -139,6 +137,7 @@ class Grader:
         for name, result in results.items():
             kept = ("status", "summary", "evidence", "mistake")
             verdicts.results[name] = {part: getattr(result, part) for part in kept}
+            verdicts.results[name]["mistakes"] = list(result.mistakes)
         if not results and not verdicts.notes:
             verdicts.notes.append("No answer to this assignment was found. Is it the right file?")
         return verdicts

@@ -118,7 +118,7 @@
       const saved = storage.get(this.id);
       if (this.exercise && "printed" in reply && saved?.code === code) {
         const status = reply.status === "not attempted" ? "edited" : (reply.status ?? "wrong");
-        const met = [...new Set([...(saved.met ?? []), reply.mistake])].filter(Boolean);
+        const met = [...new Set([...(saved.met ?? []), ...(reply.mistakes ?? [])])];
         this.save({ ...saved, status, mistake: reply.mistake ?? null, met });
       }
     }

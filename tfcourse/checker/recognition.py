@@ -1,0 +1,109 @@
+"""Recognise known mistakes, alone or together, by how an answer behaves on the cases."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfcourse.checker.fingerprints import ERROR, UNUSABLE, alike, fingerprint
+from tfcourse.checker.key import Key, Mistake, Outcome
+
+
+def agree(key: Key, value: np.ndarray | None, expected: np.ndarray | None) -> bool:
+    """Whether two results are the same, within the exercise's tolerance."""
+    if value is None or expected is None or value.shape != expected.shape:
+        return False
+    if (value.dtype == bool) != (expected.dtype == bool):
+        return False
+    return bool(close(key, value, expected).all())
+
+
+def close(key: Key, value: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Where two results of one shape are the same."""
+    if expected.dtype.kind != "f":
+        return np.asarray(value == expected)  # a count that is off by one is wrong
+    return np.isclose(value, expected, rtol=key.rtol, atol=key.atol, equal_nan=True)
+
+
+def matches(key: Key, outcomes: list[Outcome], mistake: Mistake) -> bool:
+    """Whether an answer behaves like a known mistake on every case."""
+    return all(_same(key, *pair) for pair in zip(outcomes, mistake.outcomes, strict=True))
+
+
+def _same(key: Key, ours: Outcome, known: Outcome) -> bool:
+    if known.fault:
+        return ours.fault == known.fault
+    return bool(ours.error) if known.error else agree(key, ours.value, known.value)
+
+
+def fingerprints_of(key: Key, outcomes: list[Outcome]) -> list[str]:
+    """One for each case."""
+    return [
+        fingerprint(outcome.value, exact=expected.dtype.kind != "f")
+        if outcome.value is not None
+        else (ERROR if outcome.error else f"{UNUSABLE}:{outcome.fault}")
+        for outcome, expected in zip(outcomes, key.expected, strict=True)
+    ]
+
+
+def has_result(outcome: Outcome) -> bool:
+    """Whether an answer got as far as finite numbers."""
+    return outcome.value is not None and bool(np.isfinite(outcome.value).all())
+
+
+def recognise(key: Key, outcomes: list[Outcome]) -> tuple[list[Mistake], bool]:
+    """The mistakes that an answer makes, the one to mend first first, and whether that is all.
+
+    It is not all if the answer also crashes or overflows in some way that no mistake explains.
+    """
+    for mistake in key.mistakes:
+        if matches(key, outcomes, mistake):
+            return [mistake], True
+    ran = [number for number, outcome in enumerate(outcomes) if has_result(outcome)]
+    if not _enough_evidence(key, outcomes, ran):
+        return [], False
+    if found := _common(key, _combinations(key, outcomes, range(len(outcomes)))):
+        return found, True
+    if len(ran) == len(outcomes):
+        return [], False
+    alone = [
+        [number]
+        for number, mistake in enumerate(key.mistakes)
+        if all(_same(key, outcomes[n], mistake.outcomes[n]) for n in ran)
+    ]
+    return _common(key, alone + _combinations(key, outcomes, ran)), False
+
+
+def _enough_evidence(key: Key, outcomes: list[Outcome], ran: list[int]) -> bool:
+    """Any answer can crash, or return zeros. Its wrong numbers must be too many to be chance."""
+    wrong = [outcomes[n].value for n in ran if not agree(key, outcomes[n].value, key.expected[n])]
+    values = [np.ravel(value).astype(float) for value in wrong if value is not None]
+    if not values:  # what differs is only where it overflows or crashes, and where it does not
+        return len(ran) >= 2
+    numbers = np.concatenate(values)
+    return len(values) >= 2 and len(np.unique(numbers)) >= 2
+
+
+def _combinations(key: Key, outcomes: list[Outcome], cases: Sequence[int]) -> list[list[int]]:
+    """The mistakes, by number, of each combination that fits on these cases."""
+    if not key.combinations:
+        return []
+    ours = fingerprints_of(key, outcomes)
+    fits = {
+        case: {
+            n for n, each in enumerate(key.fingerprints[case]) if alike(ours[case], each, key.rtol)
+        }
+        for case in cases
+    }
+    return [
+        mistakes
+        for mistakes, rows in key.combinations
+        if all(rows[case] in fits[case] for case in cases)
+    ]
+
+
+def _common(key: Key, candidates: list[list[int]]) -> list[Mistake]:
+    """What all the simplest explanations agree on."""
+    fewest = min(map(len, candidates), default=0)
+    simplest = [each for each in candidates if len(each) == fewest]
+    shared = [n for n in simplest[0] if all(n in each for each in simplest)] if simplest else []
+    return [key.mistakes[number] for number in shared]

@@ -1,0 +1,31 @@
+"""What is wrong with one outcome, in a sentence."""
+
+import numpy as np
+
+from tfcourse.checker.key import Outcome, exercise_names
+
+
+def symptom(outcome: Outcome, expected: np.ndarray) -> str:
+    """The exception, the missing result, or the way in which the result differs."""
+    value = outcome.value
+    if outcome.error:
+        advice = ""
+        if outcome.error == "NameError" and any(
+            f"'{n}'" in outcome.complaint for n in exercise_names()
+        ):
+            advice = " To use an earlier answer, paste it in, or call `tfcourse.load_answers`."
+        return f"Your code raised `{outcome.error}`.{advice}"
+    if value is None:
+        return outcome.complaint
+    if value.shape != expected.shape:
+        wanted = "a single number" if expected.ndim == 0 else f"shape {expected.shape}"
+        got = "is a single number" if value.ndim == 0 else f"has shape {value.shape}"
+        return f"The result {got}, where {wanted} is expected."
+    if (value.dtype == bool) != (expected.dtype == bool):
+        wanted = "True and False" if expected.dtype == bool else "numbers"
+        return f"The result holds `{value.dtype}` values, where {wanted} are expected."
+    if np.isnan(value).any():
+        return "The result contains NaN. Look for 0/0, inf - inf, 0 * inf or a negative's root."
+    if np.isinf(value).any():
+        return "The result contains infinity. Look for an overflow or a division by zero."
+    return "The shape is right, but the values differ." if value.ndim else "The value differs."
