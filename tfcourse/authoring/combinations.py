@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from tfcourse.authoring.exercise import Exercise
 from tfcourse.checker.fingerprints import alike
 from tfcourse.checker.key import Key, Outcome
@@ -37,6 +39,8 @@ def _behaviours(key: Key, exercise: Exercise) -> Iterator[tuple[tuple[str, ...],
         pairs = zip(outcomes, key.expected, strict=True)
         # Two edits that do not fit together leave a name undefined.
         broken = any(each.error in ("NameError", "UnboundLocalError") for each in outcomes)
+        # Booleans for numbers are better described as that than as two mistakes.
+        broken |= np.asarray(outcomes[0].value).dtype == bool != key.expected[0].dtype
         if (
             not broken
             and sum(map(has_result, outcomes)) >= 2

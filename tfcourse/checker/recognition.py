@@ -79,8 +79,8 @@ def _enough_evidence(key: Key, outcomes: list[Outcome], ran: list[int]) -> bool:
     values = [np.ravel(value).astype(float) for value in wrong if value is not None]
     if not values:  # what differs is only where it overflows or crashes, and where it does not
         return len(ran) >= 2
-    numbers = np.concatenate(values)
-    return len(values) >= 2 and len(np.unique(numbers)) >= 2
+    different = len(np.unique(np.concatenate(values)))
+    return different >= (2 if len(values) >= 2 else 3)
 
 
 def _combinations(key: Key, outcomes: list[Outcome], cases: Sequence[int]) -> list[list[int]]:
