@@ -47,11 +47,11 @@ def test_a_fault_fails_the_build_every_time(tmp_path, fault, message):
 
 def test_a_change_to_the_package_runs_the_chapters_again(tmp_path):
     package = shutil.copytree(ROOT / "tfcourse", tmp_path / "tfcourse")
-    book(tmp_path, "from tfcourse.model.transformer import SMALL\nprint('value', SMALL)")
+    book(tmp_path, "import tfcourse.utils\nprint('value', getattr(tfcourse.utils, 'ADDED', 0))")
     assert "Executing notebook" in make_small_book(tmp_path, PYTHONPATH=str(tmp_path))
     assert "Executing notebook" not in make_small_book(tmp_path, PYTHONPATH=str(tmp_path))
-    with (package / "model" / "transformer.py").open("a") as file:
-        file.write("SMALL = 0.777\n")
+    with (package / "utils" / "__init__.py").open("a") as file:
+        file.write("ADDED = 0.777\n")
     assert execution.fingerprint(package) != execution.fingerprint()
     make_small_book(tmp_path, PYTHONPATH=str(tmp_path))
     assert "value 0.777" in built(tmp_path)
