@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfcourse.utils.errors import UserError
-from tfcourse.utils.textfiles import guess_encoding
+from tfcourse.utils.textfiles import decode_text
 
 
 class Sheet:
@@ -20,13 +20,8 @@ class Sheet:
             raise UserError(f"Cannot read {path}: {error.strerror}.") from None
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf")):
             raise UserError(f"{path} is a workbook: save it as CSV.")
-        self.path, self.encoding = path, guess_encoding(data)
-        if self.encoding == "utf-16":  # keep the byte order, and the mark as a character
-            self.encoding = "utf-16-le" if data[0] == 0xFF else "utf-16-be"
-        try:
-            text = data.decode(self.encoding)
-        except UnicodeDecodeError as error:
-            raise UserError(f"{path} is damaged at byte {error.start:,}.") from None
+        self.path = path
+        text, self.encoding = decode_text(data, path)
         self.preamble = re.findall(r"\A\ufeff*(?:sep=.\r?\n)?", text)[0]
         text = text[len(self.preamble) :]
         unquoted = re.sub(r'"[^"]*"', "", text[:20_000]).lstrip()
@@ -67,17 +62,17 @@ def _unquoted(cell: str) -> str:
     return (cell[1:-1].replace('""', '"') if quoted else cell).strip()
 
 
-def number(text: str) -> float | None:
+def parse_number(text: str) -> float | None:
     """A cell's number, with a decimal point or a decimal comma. None if it has none."""
     return float(text.replace(",", ".")) if re.fullmatch(r"-?(\d+[.,]?\d*|[.,]\d+)", text) else None
 
 
-def shown(value: float | None) -> str:
+def format_mark(value: float | None) -> str:
     """A mark, as short as it can be."""
     return "" if value is None else f"{round(value, 4):g}"
 
 
-def as_text(text: str) -> str:
+def escape_formula(text: str) -> str:
     """A cell that no spreadsheet will take for a formula."""
     return f"'{text}" if re.match(r"\s*[=+\-@]", text) else text
 
