@@ -64,6 +64,7 @@ def test_every_mistake_shows_so_it_is_the_answer_that_runs(gpt2, kind):
         ("block", {"norm_placement": "post"}),
         ("block", {"activation": "gelu-exact"}),
         ("block", {"norm_eps": 1e-12}),
+        ("block", {"residual": False}),
         ("block", {"family": "encoder-decoder"}),
         ("attention", {"position": "rope"}),
         ("attention", {"scale_scores": False}),

@@ -28,7 +28,7 @@ from torch import nn
 import tfcourse as course
 from tfcourse import Config, Transformer, UserError, load, save
 from tfcourse.model import attention
-from tfcourse.model.position import Rotary
+from tfcourse.model.position import SCHEMES, Rotary
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -83,7 +83,7 @@ def test_another_class_or_setting_than_was_saved_is_reported(tmp_path):
         load(tmp_path, attention=Sized)
     with pytest.warns(UserWarning, match="had attention=Sized, and this has SlidingWindow"):
         load(tmp_path, attention=SlidingWindow)
-    with pytest.warns(UserWarning), pytest.raises(UserError, match=r"lack .*attention\.k_norm"):
+    with pytest.raises(UserError, match=r"lack .*attention\.k_norm"):
         load(tmp_path, attention=QKNorm)
     save(tiny(parts={"attention": SlidingWindow}), tmp_path, overwrite=True)
     with pytest.warns(UserWarning, match="had window=3, and this has 4"):
@@ -157,6 +157,56 @@ def test_what_could_not_be_read_back_replaces_nothing(tmp_path, change, message)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+class Gated(course.Attention):
+    def __init__(self, config):
+        super().__init__(config)
+        self.gate = torch.ones(config.heads, 1, 1)
+
+    def attend(self, *inputs):
+        return super().attend(*inputs) * self.gate
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda a: setattr(a, "query", nn.Sequential(a.query)), r"query\.0\.bias is not as"),
+        (lambda a: setattr(a, "extra", nn.Parameter(torch.ones(1))), r"attention\.extra is not as"),
+        (lambda a: a.gate[:2].zero_(), "gives other results"),
+        (lambda a: setattr(a, "attend", lambda q, k, v, context: v), "gives other results"),
+        (lambda a: a.key.weight.data.fill_(torch.nan), "diverged to NaN"),
+    ],
+)
+def test_a_change_inside_a_users_part_replaces_nothing_either(tmp_path, change, message):
+    save(model := tiny(parts={"attention": Gated}).float(), tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    change(_block(model).attention)
+    with pytest.raises(UserError, match=message):
+        save(model, tmp_path, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_class_whose_code_has_changed_since_is_reported(tmp_path):
+    def scaled(factor):
+        class Scaled(course.MLP):
+            def forward(self, x):
+                return factor * super().forward(x)
+
+        return Scaled
+
+    save(tiny(parts={"mlp": scaled(2)}), tmp_path)
+    load(tmp_path, mlp=scaled(2))
+    with pytest.warns(UserWarning, match="it gives other results"):
+        load(tmp_path, mlp=scaled(3))
+
+
+def test_a_function_may_make_our_own_class_with_other_settings(tmp_path):
+    parts = {"mlp": lambda config: course.MLP(replace(config, mlp_width=5))}
+    save(model := tiny(parts=parts).float(), tmp_path)
+    assert_same(load(tmp_path, **parts), model)
+    with pytest.raises(UserError, match="mlp=your_mlp_function"):
+        load(tmp_path)
+
+
 def test_harmless_changes_are_saved(tmp_path):
     model = tiny(layers=np.int64(1)).float()
     model.__class__ = type("WithHelpers", (Transformer,), {"describe": lambda self: "mine"})
@@ -172,9 +222,12 @@ def test_what_is_not_saved_is_reported(tmp_path, monkeypatch):
     model = tiny()
     with course.switch_off(model, "mlp"), pytest.warns(UserWarning, match="Hooks"):
         save(model, tmp_path)
-    monkeypatch.setattr(attention, "fused_attention", windowed_kernel)
-    with pytest.warns(UserWarning, match="edited or replaced"):
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="edited or replaced"):
+        patch.setattr(attention, "fused_attention", windowed_kernel)
         save(model, tmp_path, overwrite=True)
+    monkeypatch.setitem(SCHEMES, "alibi", Rotary)
+    with pytest.warns(UserWarning, match="edited or replaced"):
+        save(tiny(position="alibi"), tmp_path, overwrite=True)
 
 
 def test_a_checkpoint_fills_the_layers_of_the_same_names(tmp_path):

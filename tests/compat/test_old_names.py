@@ -109,6 +109,7 @@ def test_a_block_is_wired_as_its_config_says(family, placement, residual):
     for each in (block, scramble(Passing(config)), pickle.loads(pickle.dumps(block))):
         assert isinstance(each, tfcourse.Block)
         assert_close(copy.deepcopy(each)(*given), expected)
+    assert_close(scramble(Passing(config))(*given[: 4 if given[2] is not None else 2]), expected)
 
 
 def test_the_old_wiring_is_a_view_of_the_blocks_norms():
@@ -119,6 +120,29 @@ def test_the_old_wiring_is_a_view_of_the_blocks_norms():
     assert isinstance(block.attention_norm, torch.nn.Identity)
     with pytest.raises(AttributeError, match=r"see tfcourse\.trace"):
         block.mlp_residual.register_forward_hook(print)
+
+
+@pytest.mark.parametrize("family", FAMILIES[1:])
+def test_a_block_that_is_given_other_wiring_uses_it(family):
+    model, post = (tiny(family=family, norm_placement=each) for each in ("pre", "post"))
+    block, x = model.decoder.blocks[0], torch.randn(1, 4, 12).double()
+    given = (x, Sight(), x if block.reads_source else None)
+    replacement = Residual(post.config)
+    replacement.norm = block.mlp_norm
+    block.mlp_residual, block.attention_residual.config = replacement, post.config
+    if block.reads_source:
+        block.cross_residual.config = post.config
+    assert_close(block(*given), post.decoder.blocks[0](*given))
+
+
+def test_attention_still_follows_its_config_and_hands_over_its_map():
+    model, ids, maps = tiny(layers=1), tokens(1, 4), []
+    layer = model.decoder.blocks[0].attention
+    layer.config, layer.on_map = replace(model.config, scale_scores=False), maps.append
+    layer.scale = layer.dropout = 0.5  # a subclass's own names
+    unscaled = tfcourse.trace(tiny(layers=1, scale_scores=False), ids)
+    assert_close(model(ids), unscaled.logits)
+    assert_close(maps, [*unscaled.maps.values()])
 
 
 def test_attentions_functions_take_their_old_keyword():

@@ -25,6 +25,7 @@ from torch import nn
 from tfcourse import MLP, Attention, GatedMLP, Transformer, UserError, generate, stream, switch_off
 from tfcourse.inference import fast_step
 from tfcourse.model import attention
+from tfcourse.model.position import Alibi
 
 SAMPLED = {"temperature": 1.0, "seed": 0}
 PROMPT = torch.tensor([[3, 1, 4]])
@@ -93,7 +94,8 @@ CHANGES = {
     "method": lambda m, patch: patch.setattr(Attention, "attend", lambda _, q, *rest: 3 * q),
     "wrapped method": _wrap_forward,
     "one layer's method": lambda m, _: setattr(_first(m).attention, "attend", lambda q, *_: 3 * q),
-    "scale": lambda m, _: setattr(_first(m).attention, "scale", -9.0),
+    "PyTorch's own": lambda m, patch: patch.setattr(nn.LayerNorm, "forward", lambda _, x: -x),
+    "position": lambda m, _: setattr(m.decoder, "position", Alibi(m.config)),
     "norm in attention": lambda m, _: setattr(
         _first(m).attention, "value", nn.Sequential(_first(m).attention.value, nn.LayerNorm(12))
     ),
@@ -135,6 +137,36 @@ def test_switching_off_and_on_again_while_streaming(family, part):
                 new += [int(next(steps)) for _ in range(15)]
         written.append(new)
     assert written[0] == written[1] != generate(model, PROMPT, 45, **SAMPLED)[0].tolist()
+
+
+def test_a_part_that_behaves_differently_past_some_length():
+    class Switching(Attention):
+        def attend(self, q, k, v, context):
+            return super().attend(-q if k.shape[-2] > 16 else q, k, v, context)
+
+    model = tiny(parts={"attention": Switching}).float()
+    expected = generate(model, PROMPT, 60, cache=False, **SAMPLED)
+    assert torch.equal(generate(model, PROMPT, 60, **SAMPLED), expected)
+
+
+@pytest.mark.parametrize("change", [lambda m: m.off.append(1), lambda m: m.gate.zero_()])
+def test_a_list_or_a_tensor_that_is_changed_in_place_while_streaming(change):
+    class Gated(Attention):
+        def __init__(self, config):
+            super().__init__(config)
+            self.off, self.gate = [], torch.ones(1)
+
+        def attend(self, *inputs):
+            return super().attend(*inputs) * self.gate * (not self.off)
+
+    written = []
+    for cache in (True, False):
+        model = tiny(parts={"attention": Gated})
+        steps = stream(model, PROMPT, 40, cache=cache, **SAMPLED)
+        new = [int(next(steps)) for _ in range(10)]
+        change(_first(model).attention)
+        written.append(new + [int(each) for each in steps])
+    assert written[0] == written[1]
 
 
 def test_a_part_that_counts_its_calls_keeps_its_cache():

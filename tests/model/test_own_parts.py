@@ -75,6 +75,17 @@ def test_a_parts_own_starting_weights_are_kept():
     assert not Transformer(config, mlp=Silent).decoder.blocks[1].mlp.down.weight.any()
 
 
+def test_a_subclass_may_replace_a_linear_layer_and_a_norm_may_be_pytorchs():
+    class LowRank(MLP):
+        def __init__(self, config):
+            super().__init__(config)
+            self.up, self.down = nn.Identity(), nn.Sequential(nn.Linear(12, 2), nn.Linear(2, 12))
+
+    ids = tokens(1, 4)
+    own = tiny(parts={"mlp": LowRank, "norm": nn.RMSNorm})
+    assert torch.equal(own(ids), tiny(norm="rms", parts={"mlp": LowRank})(ids))
+
+
 def test_the_manuals_ideas_take_under_ten_lines():
     ideas = [example for example in MANUAL if example.startswith("class ")]
     assert ideas and max(len(idea.splitlines()) for idea in ideas) < 10
@@ -100,9 +111,8 @@ def test_attention_that_keeps_nothing_refuses_a_cache():
 
 
 def test_a_block_with_no_cross_attention_never_ignores_a_source():
-    model = tiny(family="encoder-decoder", parts={"block": PostNormBlock})
-    with pytest.raises(TypeError, match="positional arguments"):
-        model(tokens(1, 3), source=tokens(1, 3))
+    with pytest.raises(UserError, match="PostNormBlock must also attend to the source"):
+        tiny(family="encoder-decoder", parts={"block": PostNormBlock})
     model = tiny(family="encoder-decoder", parts={"block": Halved})
     ids = tokens(1, 3)
     assert not torch.equal(model(ids, source=ids), model(ids, source=(ids + 1) % 11))

@@ -1,5 +1,6 @@
 """`tfcourse train`: its texts, its folder, and being stopped."""
 
+import copy
 import json
 import os
 import signal
@@ -125,6 +126,14 @@ def test_train_then_generate_and_load(tfcourse, text, tmp_path):
     assert f"{course.count_parameters(expected.model.config).total:,}" in tfcourse("params", out)[1]
 
 
+def test_a_finished_run_takes_no_further_step():
+    run = Run(WESTERN, Recipe(width=8, heads=2, context=8, steps=2)).train()
+    before = copy.deepcopy(run.model)
+    with pytest.raises(course.UserError, match="has taken all of its 2 steps"):
+        run.step()
+    assert same_weights(run.model, before) and len(run.losses) == 2
+
+
 def test_the_commands_help_gives_the_recipes_defaults(tfcourse):
     printed = " ".join(tfcourse("train", "--help")[1].split())
     for name, value in vars(Recipe()).items():
@@ -182,8 +191,8 @@ def test_any_model_is_saved_whole_and_a_later_format_is_refused(tmp_path):
     with pytest.raises(ValueError, match="no training run to resume"):
         Run.resume(tmp_path, WESTERN)
     path = tmp_path / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
-    with pytest.raises(ValueError, match="has format 2, and this tfcourse reads format 1"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3}))
+    with pytest.raises(ValueError, match="has format 3, and this tfcourse reads formats 1 and 2"):
         course.load(tmp_path)
 
 

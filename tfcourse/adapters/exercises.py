@@ -97,6 +97,7 @@ class BlockAdapter(Adapter):
             activation=("gelu",),
             mlp_width=(None, 4 * config.width),
             bias=(True,),
+            residual=(True,),
             dropout=(0,),
         )
         self.attention, given = attention(config), _GivenAttention()

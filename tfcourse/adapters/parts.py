@@ -13,15 +13,17 @@ from tfcourse.utils.errors import UserError
 Part = Callable[..., nn.Module]
 
 
-def prepare_parts(default_attention: Part, **given: Part | None) -> dict[str, Part]:
+def prepare_parts(given: dict[str, Part], default_attention: Part) -> dict[str, Part]:
     """The parts that were given, each as something to call with a `Config`."""
-    parts = {kind: part for kind, part in given.items() if part is not None}
+    parts = dict(given)
     for kind, part in parts.items():
         if isinstance(part, nn.Module) or not callable(part):
             raise UserError(
                 f"{kind}= takes a class, from which every layer makes its own module, and not a "
                 f"value of type {type(part).__name__}. Leave out the brackets after its name."
             )
+    if parts.get("norm") in (nn.LayerNorm, nn.RMSNorm):
+        parts["norm"] = lambda config: given["norm"](config.width, eps=config.norm_eps)
     if _is_exercise(parts.get("attention"), "heads", 5):
         parts["attention"] = partial(AttentionAdapter, parts["attention"])
     if _is_exercise(parts.get("block"), "width", 2):
@@ -38,7 +40,17 @@ def prepare_parts(default_attention: Part, **given: Part | None) -> dict[str, Pa
                 f"{kind}={_name(part)} is made by calling {_name(part)}({call}), "
                 "which its __init__ does not accept."
             )
-    return parts
+    return parts | ({"block": partial(_make_block, parts["block"])} if "block" in parts else {})
+
+
+def _make_block(part: Part, config: Any, **parts: Part) -> nn.Module:
+    block = part(config, **parts)
+    if config.family == "encoder-decoder" and not _accepts(block.forward, *range(4)):
+        raise UserError(
+            f"In an encoder-decoder, {_name(part)} must also attend to the source: give its forward "
+            "the arguments (x, context, source=None, source_context=None)."
+        )
+    return block
 
 
 def _is_exercise(part: Part | None, first: str, count: int) -> bool:

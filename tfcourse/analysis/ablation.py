@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from tfcourse.analysis.sublayers import named_sublayers
-from tfcourse.model.attention import UNMASKED, AttentionContext
+from tfcourse.model.attention import NO_CONTEXT, AttentionContext
 from tfcourse.model.block import Block
 from tfcourse.model.config import Config
 from tfcourse.model.transformer import Transformer
@@ -53,9 +53,9 @@ class NoResidualBlock(Block):
     def forward(
         self,
         x: Tensor,
-        context: AttentionContext = UNMASKED,
+        context: AttentionContext = NO_CONTEXT,
         source: Tensor | None = None,
-        source_context: AttentionContext = UNMASKED,
+        source_context: AttentionContext = NO_CONTEXT,
     ) -> Tensor:
         x = self._replace(x, self.attention_norm, self.attention, context)
         if hasattr(self, "cross"):

@@ -5,8 +5,9 @@ is `weights @ v`, so with an identity matrix for `v` it is the weights themselve
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,16 +17,20 @@ from tfcourse.analysis.source_digest import code_is_unchanged
 from tfcourse.model.attention import Attention, AttentionContext, attention_weights
 
 
+def attend_by_formula(
+    keep: Callable[[Tensor], None], q: Tensor, k: Tensor, v: Tensor, context: AttentionContext
+) -> Tensor:
+    """What `Attention.attend` gives, by way of the weights, which `keep` is handed."""
+    k, v = (each.repeat_interleave(q.shape[-3] // k.shape[-3], -3) for each in (k, v))
+    keep(weights := attention_weights(q, k, context))
+    return weights @ v
+
+
 @contextmanager
 def recording_map(layer: Any, name: str, head_dim: int, maps: dict[str, Tensor]) -> Iterator[None]:
     """Within a `with` block, put the layer's weights in `maps` when it runs."""
     stock_attend = getattr(getattr(layer, "attend", None), "__func__", None) is Attention.attend
     calls: list[Tensor] = []
-
-    def by_formula(q: Tensor, k: Tensor, v: Tensor, context: AttentionContext) -> Tensor:
-        k, v = (each.repeat_interleave(q.shape[-3] // k.shape[-3], -3) for each in (k, v))
-        calls.append(attention_weights(q, k, context))
-        return calls[-1] @ v
 
     def after(_layer: nn.Module, inputs: Any, keywords: Any, _output: Tensor) -> None:
         weights = calls[0] if len(calls) == 1 else _measure(layer, head_dim, inputs, keywords)
@@ -41,7 +46,7 @@ def recording_map(layer: Any, name: str, head_dim: int, maps: dict[str, Tensor])
 
     with ExitStack() as undo:
         if stock_attend and code_is_unchanged():
-            layer.attend = by_formula
+            layer.attend = partial(attend_by_formula, calls.append)
             undo.callback(delattr, layer, "attend")
         undo.enter_context(layer.register_forward_hook(after, with_kwargs=True))
         yield
@@ -80,6 +85,6 @@ def _measure(
         weights = torch.cat([run(part)[1] for part in identity.split(head_dim, 1)], -1)[..., :keys]
         expected = weights @ v.repeat_interleave(y.shape[1] // v.shape[1], 1)
         error = (expected - y).abs().max()
-    except RuntimeError:  # its layers have those names, but other shapes
+    except (RuntimeError, ValueError):  # it has layers of those names, but uses them otherwise
         return None
     return weights if error <= torch.finfo(y.dtype).eps ** 0.5 * y.abs().max() else None

@@ -11,7 +11,7 @@ from typing import Any
 from torch import nn
 
 from tfcourse.adapters.exercises import Adapter
-from tfcourse.analysis.source_digest import code_is_unchanged
+from tfcourse.analysis.source_digest import code_is_unchanged, source_digest
 from tfcourse.model.attention import Attention
 from tfcourse.model.block import Part, block_class
 from tfcourse.model.config import Config
@@ -29,7 +29,7 @@ class Changes:
     """False for a model that is just as its config describes.
 
     Attributes:
-        parts: By path, the kind of each part whose class is not the config's own.
+        parts: By path, the kind of each part that is not the config's own.
         others: A clause on each change that no argument of `Transformer` could make.
     """
 
@@ -59,10 +59,15 @@ def find_changes(model: Transformer) -> Changes:
             changes.parts[path] = stock.kinds[path]
         elif changes.part_holding(path):
             continue
-        elif expected is None:
-            changes.others.append(f"{path} has been added")
-        elif difference := _difference(module, expected):
-            changes.others.append(f"{path or 'the model'} {difference}")
+        elif difference := "has been added" if expected is None else _difference(module, expected):
+            # A function that was given as a part may make our own class, with other settings.
+            slots = [
+                p for p, k in stock.kinds.items() if k in model.own_parts and is_within(path, p)
+            ]
+            if slots:
+                changes.parts[slots[-1]] = stock.kinds[slots[-1]]
+            else:
+                changes.others.append(f"{path or 'the model'} {difference}")
     gone = [path for path in stock.settings if path not in modules]
     changes.others += [f"{path} is gone" for path in gone if not changes.part_holding(path)]
     for names in _ties(model) ^ stock.ties:
@@ -125,7 +130,9 @@ _described: dict[str, StockModel] = {}
 
 def stock_model(config: Config) -> StockModel:
     """Describe a new model of a config, without allocating its weights."""
-    if (key := repr(config)) not in _described:  # a config that holds a list has no hash
+    if (
+        key := repr(config) + source_digest()
+    ) not in _described:  # a config that holds a list has no hash
         _described[key] = _describe(config)
     return _described[key]
 

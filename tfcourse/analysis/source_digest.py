@@ -14,7 +14,7 @@ from typing import Any
 from tfcourse.model import attention, block, embedding, head, mlp, norm, position, transformer
 
 MODULES = (attention, block, embedding, head, mlp, norm, position, transformer)
-TESTED_DIGEST = "b54ac3569c71e117"
+TESTED_DIGEST = "e5c4a191b12b94bc"
 """The code that tests/inference/test_fast_step.py holds the fast step equal to."""
 
 
@@ -24,7 +24,7 @@ def code_is_unchanged() -> bool:
 
 
 def source_digest() -> str:
-    """A digest of the source of every function and method that `MODULES` now hold."""
+    """A digest of the source of every function, method and table that `MODULES` now hold."""
     owners: list[ModuleType | type] = [*MODULES]
     owners += [each for m in MODULES for each in vars(m).values() if _defined_in(m, each)]
     sources = {
@@ -33,7 +33,14 @@ def source_digest() -> str:
         for name, value in vars(owner).items()
         if inspect.isfunction(value) and (source := _source(_unwrap(value).__code__))
     }
+    tables = (embedding.EMBEDDINGS, mlp.ACTIVATIONS, position.SCHEMES)
+    sources |= {f"{name}: {_label(each)}" for table in tables for name, each in table.items()}
     return hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()[:16]
+
+
+def _label(entry: Any) -> str:
+    ours = str(getattr(entry, "__module__", "")).startswith("tfcourse.")
+    return f"{ours} {getattr(entry, '__name__', type(entry).__name__)}"
 
 
 def _defined_in(module: ModuleType, value: Any) -> bool:

@@ -193,4 +193,7 @@ def load_key(name: str) -> Key:
 
 @cache
 def _read_key(path: Path) -> Key:
-    return Key.from_json(path.read_text(encoding="utf-8-sig"))
+    try:
+        return Key.from_json(path.read_text(encoding="utf-8-sig"))
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
+        raise UserError(f"{path} is damaged, or is no key: fetch it again.") from None

@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from tfcourse.checkpoints.parts import record_parts
+from tfcourse.checkpoints.read_back import check_read_back, sample_output
 from tfcourse.model.transformer import Transformer
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.modules import named_weights, unwrapped
@@ -26,7 +27,8 @@ def contents(model: Transformer) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if model.config.tie_output and weights.get("head.weight", table) is not table:
         model = copy.copy(model)  # untied by hand, which a config can say
         model.config = replace(model.config, tie_output=False)
-    fields = {"config": _plain(asdict(model.config)), "parts": record_parts(model)}
+    parts = record_parts(model)
+    fields = {"config": _plain(asdict(model.config)), "parts": parts}
     tensors, seen = {}, set[int]()
     for name, weight in weights.items():
         if not isinstance(weight, Tensor) or weight.is_meta or weight.is_complex():
@@ -34,6 +36,9 @@ def contents(model: Transformer) -> tuple[dict[str, Any], dict[str, Tensor]]:
         if id(weight) not in seen:
             tensors[name] = weight.detach().cpu().contiguous()
         seen.add(id(weight))
+    if parts:
+        fields["sample"] = sample_output(model)
+        check_read_back(model, parts, fields["sample"])
     return fields, tensors
 
 

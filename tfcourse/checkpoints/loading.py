@@ -1,14 +1,17 @@
 """`tfcourse.load`: a config, then an empty model, then its weights."""
 
 import re
+import warnings
 from dataclasses import replace
+from typing import Any
 
 import torch
 
 from tfcourse.checkpoints.architecture import Architecture, Settings
 from tfcourse.checkpoints.configs import interpret
 from tfcourse.checkpoints.files import Checkpoint, NameOrPath
-from tfcourse.checkpoints.parts import rebuild
+from tfcourse.checkpoints.parts import Record, difference, place_parts
+from tfcourse.checkpoints.read_back import gives
 from tfcourse.checkpoints.saved import SAVED, architecture_for
 from tfcourse.checkpoints.weights import Stored, fill, list_tensors
 from tfcourse.model.block import Part
@@ -59,11 +62,24 @@ def load(
         # A user's part may make tensors that no checkpoint holds, so it needs real ones.
         with torch.device("cpu") if parts else shapes_only():
             model = Transformer(config, **parts)
-            rebuild(saved_parts, model, parts)
+            place_parts(saved_parts, model)
         fill(model, tensors, architecture, target, saved_parts)
     except UserError as error:
         raise UserError(f"Cannot load {checkpoint.name}: {error}") from None
-    return model.to(target).eval()
+    model.to(target).eval()
+    if saved_parts:
+        _compare(model, saved_parts, settings.get("sample"))
+    return model
+
+
+def _compare(model: Transformer, saved: Record, sample: Any) -> None:
+    """Other classes than were saved may be meant, so this warns and does not refuse."""
+    clause = difference(saved, model)
+    same_kinds = model.own_parts.keys() <= {part["kind"] for part in saved.values()}
+    if not clause and same_kinds and not gives(model, sample):
+        clause = "it gives other results, so the code of one of its parts must differ"
+    if clause:
+        warnings.warn(f"This is not quite the model that was saved: {clause}.", stacklevel=3)
 
 
 def _with_generation_settings(config: Config, checkpoint: Checkpoint) -> Config:

@@ -1,13 +1,13 @@
 """A saved model's record of the user's own parts. Classes are named in it, and never stored."""
 
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 from torch import nn
 
-from tfcourse.analysis.changes import KINDS, class_name, find_changes, settings_of
+from tfcourse.analysis.changes import KINDS, class_name, find_changes, settings_of, stock_model
 from tfcourse.analysis.source_digest import code_is_unchanged
-from tfcourse.model.block import Part
 from tfcourse.model.transformer import Transformer
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.modules import has_hooks, walk
@@ -21,7 +21,7 @@ def record_parts(model: Transformer) -> Record:
     changes = find_changes(model)
     record = _record(model, changes.parts)
     for kind in KINDS:
-        names = sorted({part["class"] for part in _outermost(record) if part["kind"] == kind})
+        names = sorted({record[p]["class"] for p in outermost(record) if record[p]["kind"] == kind})
         if len(names) > 1:
             changes.others.append(f"it has both {names[0]} and {names[1]}, and {kind}= takes one")
     if changes.others:
@@ -41,10 +41,11 @@ def record_parts(model: Transformer) -> Record:
     return record
 
 
-def rebuild(saved: Record, model: Transformer, given: dict[str, Part]) -> None:
+def place_parts(saved: Record, model: Transformer) -> None:
     """Make a new model's parts stand where the saved one's did, or say which are missing."""
     if not all(map(_is_whole, saved.values())):
         raise UserError("the parts in its config.json should each have a kind, class and settings.")
+    given = model.own_parts
     for kind in filter(given.__contains__, KINDS):
         # A part may have been swapped in by hand, in some layers only.
         surplus = [p for p, k in find_changes(model).parts.items() if k == kind and p not in saved]
@@ -53,16 +54,24 @@ def rebuild(saved: Record, model: Transformer, given: dict[str, Part]) -> None:
             without = Transformer(model.config, **given)
             for path in surplus:
                 model.set_submodule(path, without.get_submodule(path))
-    built = _record(model, find_changes(model).parts)
-    if missing := _outermost({path: saved[path] for path in saved if path not in built}):
+    built = find_changes(model).parts
+    if missing := [saved[path] for path in outermost([p for p in saved if p not in built])]:
         call = ", ".join(dict.fromkeys(f"{part['kind']}={part['class']}" for part in missing))
         raise UserError(
             f"it was saved with parts of its own, whose code is not stored. In Python, define or "
             f"import them, and call tfcourse.load(folder, {call})."
         )
-    for difference in filter(None, (_difference(saved[path], built[path]) for path in saved)):
-        warnings.warn(f"This is not quite the model that was saved: {difference}.", stacklevel=3)
-        break
+
+
+def difference(saved: Record, model: Transformer) -> str:
+    """A clause on the first way in which a model's parts are not the saved ones, or nothing."""
+    built = _record(model, find_changes(model).parts)
+    return next(filter(None, (_difference(saved[path], built[path]) for path in saved)), "")
+
+
+def outermost(paths: Collection[str]) -> list[str]:
+    """Those of some parts' paths that are inside no other."""
+    return [path for path in paths if not any(path.startswith(f"{other}.") for other in paths)]
 
 
 def _is_whole(part: Any) -> bool:
@@ -70,16 +79,13 @@ def _is_whole(part: Any) -> bool:
     return isinstance(part, dict) and all(isinstance(part.get(k), t) for k, t in fields.items())
 
 
-def _record(model: nn.Module, kinds: dict[str, str]) -> Record:
-    modules = dict(walk(model))
-    return {
-        path: {
-            "kind": kind,
-            "class": class_name(modules[path]),
-            "settings": _settings(modules[path]),
-        }
-        for path, kind in kinds.items()
-    }
+def _record(model: Transformer, kinds: dict[str, str]) -> Record:
+    modules, stock, record = dict(walk(model)), stock_model(model.config), {}
+    for path, kind in kinds.items():
+        ours = settings_of(modules[path])["class"] == stock.settings[path]["class"]
+        name = f"your_{kind}_function" if ours else class_name(modules[path])
+        record[path] = {"kind": kind, "class": name, "settings": _settings(modules[path])}
+    return record
 
 
 def _settings(part: nn.Module) -> dict[str, str]:
@@ -97,10 +103,6 @@ def _settings(part: nn.Module) -> dict[str, str]:
         settings.pop("config", None)
         found |= {f"{path}.{name}".lstrip("."): value for name, value in settings.items()}
     return found
-
-
-def _outermost(record: Record) -> list[dict[str, Any]]:
-    return [record[p] for p in record if not any(p.startswith(f"{other}.") for other in record)]
 
 
 def _difference(saved: dict[str, Any], built: dict[str, Any]) -> str:

@@ -107,6 +107,10 @@ def write(
     except (UserError, TypeError) as error:
         raise UserError(f"This model's config could not be read back: {error}") from None
     claim(folder, overwrite)
+    if (folder / DESCRIPTION).exists() and any(each.isnan().any() for each in tensors.values()):
+        raise UserError(
+            f"This model has diverged to NaN, so it will not replace the one in {folder}."
+        )
     tensors |= {TRAINING + name: t.detach().cpu().contiguous() for name, t in training.items()}
     name = f"weights-{secrets.token_hex(4)}.safetensors"
     header = {"model_type": MODEL_TYPE, "format": FORMAT, "weights": name}

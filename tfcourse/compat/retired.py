@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from inspect import isfunction
 from typing import Any
 
 from torch import Tensor, nn
 
 from tfcourse.compat.table import WEIGHTS
+from tfcourse.validation.tensors import check_has_source
 
 
 class Residual(nn.Module):
@@ -30,18 +32,24 @@ class Residual(nn.Module):
 class _ResidualView(Residual):
     """`block.mlp_residual` and its like: the block's own norm, in the old wiring."""
 
-    _name: str
+    _block: Any
+    _kind: str
 
     def __init__(self, block: Any, kind: str) -> None:
         nn.Module.__init__(self)
-        vars(self).update(config=block._config, _block=block, _name=f"{kind}_norm")
-        self.dropout: Any = nn.Identity()  # the sublayer applies it
         self.add_module("norm", getattr(block, f"{kind}_norm"))
+        self.add_module("dropout", nn.Identity())  # the sublayer applies it
+        vars(self).update(config=block._config, _block=block, _kind=kind)
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if name == "norm":
-            setattr(self._block, self._name, value)
+            setattr(self._block, f"{self._kind}_norm", value)
+        elif name in ("config", "dropout"):
+            changed = Residual(self._block._config)
+            changed.norm = self.norm
+            setattr(changed.train(self._block.training), name, value)
+            setattr(self._block, f"{self._kind}_residual", changed)
 
     def register_forward_hook(self, *_: Any, **__: Any) -> Any:
         raise AttributeError("No block calls its residual wiring: see tfcourse.trace(...).stream.")
@@ -49,15 +57,54 @@ class _ResidualView(Residual):
     register_forward_pre_hook = register_forward_hook
 
 
-attention_residual = property(lambda block: _ResidualView(block, "attention"))
-cross_residual = property(lambda block: _ResidualView(block, "cross"))
-mlp_residual = property(lambda block: _ResidualView(block, "mlp"))
+def _residual(kind: str) -> property:
+    name = f"{kind}_residual"
+    return property(lambda block: block._modules.get(name) or _ResidualView(block, kind))
+
+
+attention_residual, cross_residual, mlp_residual = map(_residual, ("attention", "cross", "mlp"))
 reads_source = property(lambda block: hasattr(block, "cross"))
+
+
+def set_block_attribute(block: Any, name: str, value: Any) -> None:
+    """A block that is given residual wiring of its own must go back to calling it."""
+    nn.Module.__setattr__(block, name, value)
+    if re.fullmatch(r"(attention|cross|mlp)_residual", name):
+        kind = name.removesuffix("_residual")
+        block._modules[f"{kind}_norm"] = getattr(value, "norm", nn.Identity())
+        if hasattr(getattr(block, kind), "resid_dropout"):  # the wiring applies its own
+            getattr(block, kind).resid_dropout = nn.Identity()
+        own = [cls for cls in type(block).__mro__ if not cls.__module__.startswith("tfcourse.")]
+        wiring = _block_by_residuals()
+        if not isinstance(block, wiring):
+            block.__class__ = wiring if own[0] is nn.Module else _rewired(own[0], wiring)
+
+
+@cache
+def _block_by_residuals() -> Any:
+    from tfcourse.model.attention import NO_CONTEXT
+    from tfcourse.model.block import Block
+
+    def forward(
+        self: Any,
+        x: Tensor,
+        sight: Any = NO_CONTEXT,
+        source: Any = None,
+        source_sight: Any = NO_CONTEXT,
+    ) -> Tensor:
+        x = self.attention_residual(x, lambda h: self.attention(h, sight))
+        if self.reads_source:
+            check_has_source(source)
+            x = self.cross_residual(x, lambda h: self.cross(h, source_sight, source))
+        return self.mlp_residual(x, self.mlp)
+
+    return type("Block", (Block,), {"forward": forward, "__module__": __name__})
 
 
 def new_block(cls: Any, config: Any = None, *arguments: Any, **parts: Any) -> Any:
     """`Block(config)`, or a subclass of it, has whichever wiring the config describes."""
     from tfcourse.analysis.ablation import NoResidualBlock
+    from tfcourse.model.attention import NO_CONTEXT
     from tfcourse.model.block import Block, block_class
     from tfcourse.model.config import Config
 
@@ -66,6 +113,13 @@ def new_block(cls: Any, config: Any = None, *arguments: Any, **parts: Any) -> An
     wiring: Any = block_class(config) if config.residual else NoResidualBlock
     if cls not in (Block, block_class(config)):
         wiring = cls if issubclass(cls, (wiring, NoResidualBlock)) else _rewired(cls, wiring)
+    forward = cls.forward  # it used to be called with a source and its context, even with none
+    if (
+        isfunction(forward)
+        and forward.__code__.co_argcount == 5
+        and len(forward.__defaults__ or ()) < 2
+    ):
+        forward.__defaults__ = (None, NO_CONTEXT)
     block: Any = object.__new__(wiring)
     vars(block)["_config"] = config
     if not isinstance(block, cls):  # then Python leaves this to us
@@ -88,7 +142,16 @@ def load_old_weights(module: nn.Module, state: dict[str, Any], prefix: str, *res
     nn.Module._load_from_state_dict(module, state, prefix, *rest)
 
 
-on_map = None
+def _set_on_map(layer: Any, keep: Callable[[Tensor], None] | None) -> None:
+    from tfcourse.analysis.attention_maps import attend_by_formula
+
+    vars(layer).pop("attend", None)
+    vars(layer).update(
+        {"_on_map": keep} | ({"attend": partial(attend_by_formula, keep)} if keep else {})
+    )
+
+
+on_map = property(lambda layer: vars(layer).get("_on_map"), _set_on_map)
 cached_sources = property(
     lambda cache: {
         layer: tuple(store[..., : cache.source.length, :])
@@ -111,13 +174,13 @@ def keys_and_values(self: Any, x: Tensor, sight: Any, source: Tensor | None) -> 
 
 @cache
 def _attention_by_old_methods() -> type:
-    from tfcourse.model.attention import UNMASKED, Attention
+    from tfcourse.model.attention import NO_CONTEXT, Attention
 
-    def forward(self: Any, x: Tensor, sight: Any = UNMASKED, source: Any = None) -> Tensor:
+    def forward(self: Any, x: Tensor, sight: Any = NO_CONTEXT, source: Any = None) -> Tensor:
         q = self.split(self.query(x), sight.rotate)
         k, v = self.keys_and_values(x, sight, source)
-        y = self.attend(q, k, v, replace(sight, scale=self.scale))
-        return self.dropout(self.output(self.merge_heads(y)))
+        y = self.attend(q, k, v, replace(sight, scale=self.config.score_scale))
+        return self.resid_dropout(self.output(self.merge_heads(y)))
 
     return type("Attention", (Attention,), {"forward": forward})
 

@@ -13,6 +13,18 @@ MODULES = {
     "tfcourse.checkpoints.t5": "tfcourse.checkpoints.architectures.t5",
     "tfcourse.checkpoints.vit": "tfcourse.checkpoints.architectures.vit",
     "tfcourse.checkpoints.whisper": "tfcourse.checkpoints.architectures.whisper",
+    "tfcourse.classroom.confinement": "tfcourse.classroom.grade.sandbox",
+    "tfcourse.classroom.gradebook": "tfcourse.classroom.lms.gradebook",
+    "tfcourse.classroom.grades": "tfcourse.classroom.grade.store",
+    "tfcourse.classroom.gradescope": "tfcourse.classroom.lms.gradescope",
+    "tfcourse.classroom.grading": "tfcourse.classroom.grade.command",
+    "tfcourse.classroom.marking": "tfcourse.classroom.grade.verdicts",
+    "tfcourse.classroom.pages": "tfcourse.classroom.grade.reports",
+    "tfcourse.classroom.paper": "tfcourse.classroom.grading_keys",
+    "tfcourse.classroom.running": "tfcourse.classroom.grade.supervisor",
+    "tfcourse.classroom.sheets": "tfcourse.classroom.spreadsheet",
+    "tfcourse.classroom.worker": "tfcourse.classroom.grade.worker",
+    "tfcourse.classroom.worksheets": "tfcourse.classroom.release.worksheets",
     "tfcourse.grading": "tfcourse.checker",
     "tfcourse.grading.probing": "tfcourse.checker.diagnosis",
     "tfcourse.grading.progress": "tfcourse.checker.file_check",
@@ -46,12 +58,80 @@ NAMES = {
     "tfcourse.checker.live_cell": {"MOST_CHARACTERS": "MAX_CHARACTERS"},
     "tfcourse.checker.running": {"MOST_NUMBERS": "MAX_NUMBERS"},
     "tfcourse.checkpoints.files": {"Place": "NameOrPath"},
+    "tfcourse.classroom.assignment": {"CHECKOUT": "CHECKOUT_EXERCISES", "READY": "BUILT_IN"},
+    "tfcourse.classroom.grade.command": {"FILLED": "GRADEBOOK", "KEPT": "CACHE"},
+    "tfcourse.classroom.grade.reports": {
+        "BANDS": "BINS",
+        "MOST_MISCONCEPTIONS": "MAX_MISCONCEPTIONS",
+    },
+    "tfcourse.classroom.grade.sandbox": {
+        "Confinement": "Sandbox",
+        "UNCONFINED": "NO_SANDBOX_WARNING",
+        "best_confinement": "best_sandbox",
+    },
+    "tfcourse.classroom.grade.store": {
+        "Grades": "GradeStore",
+        "LEADING": "FIRST_COLUMNS",
+        "REMARKS": "INSTRUCTOR_NOTE",
+        "TRAILING": "LAST_COLUMNS",
+        "Marks": "tfcourse.classroom.marks:Marks",
+    },
+    "tfcourse.classroom.grade.supervisor": {
+        "GRACE": "GRACE_SECONDS",
+        "LONGEST_TEXT": "MAX_TEXT_CHARACTERS",
+        "TO_START": "STARTUP_SECONDS",
+        "understood": "parse_reply",
+    },
+    "tfcourse.classroom.grade.verdicts": {
+        "MOST_CODE": "MAX_CODE_CHARACTERS",
+        "MOST_FILES": "MAX_CODE_FILES",
+        "Marked": "Verdicts",
+        "Marker": "Grader",
+    },
+    "tfcourse.classroom.grade.worker": {
+        "MOST_FILE": "MAX_FILE_BYTES",
+        "MOST_REPLY": "MAX_REPLY_BYTES",
+        "in_a_child": "attempt_in_child",
+    },
+    "tfcourse.classroom.grading_keys": {"Paper": "GradingKeys", "set_paper": "build_grading_keys"},
+    "tfcourse.classroom.lms.gradebook": {
+        "CANVAS_NAMES": "tfcourse.classroom.lms.canvas:NAME_HEADINGS",
+        "Filled": "FilledGradebook",
+    },
+    "tfcourse.classroom.lms.gradescope": {
+        "MEGABYTES": "MAX_MEGABYTES",
+        "PAPER": "KEYS_FILE",
+        "SECONDS_IN_ALL": "MAX_TOTAL_SECONDS",
+        "run": "tfcourse.classroom.grade.autograder:run",
+    },
+    "tfcourse.classroom.release": {
+        "ENVIRONMENT": "tfcourse.classroom.release.command:ENVIRONMENT",
+        "POST_BUILD": "tfcourse.classroom.release.command:POST_BUILD",
+        "README": "tfcourse.classroom.release.command:README",
+        "START": "tfcourse.classroom.release.command:START",
+        "release": "tfcourse.classroom.release.command:release",
+    },
+    "tfcourse.classroom.spreadsheet": {
+        "as_text": "escape_formula",
+        "number": "parse_number",
+        "shown": "format_mark",
+    },
+    "tfcourse.classroom.submissions": {
+        "CANVAS": "tfcourse.classroom.lms.canvas:FILE_NAME",
+        "CLUTTER": "IGNORED_NAMES",
+        "MOODLE": "tfcourse.classroom.lms.moodle:FILE_NAME",
+        "MOST_BYTES": "MAX_BYTES",
+        "MOST_FILES": "MAX_FILES",
+        "MOST_IN_A_FILE": "MAX_FILE_BYTES",
+        "in_folder_of_one": "folder_submission",
+        "open_submissions": "tfcourse.classroom.lms.exports:open_submissions",
+    },
     "tfcourse.figures.heatmaps": {"MOST_CELLS": "MAX_CELLS"},
     "tfcourse.figures.plots": {"MOST_POINTS": "MAX_POINTS"},
     "tfcourse.inference.completion": {"USUAL_LENGTH": "DEFAULT_LENGTH"},
     "tfcourse.inference.fast_step": {"QuickStep": "FastStep"},
     "tfcourse.inference.sampling": {"dice_for": "rngs_for"},
-    "tfcourse.model.attention": {"SEE_ALL": "UNMASKED", "Sight": "AttentionContext"},
+    "tfcourse.model.attention": {"SEE_ALL": "NO_CONTEXT", "Sight": "AttentionContext"},
     "tfcourse.model.block": {
         "ACTIVATIONS": "tfcourse.model.mlp:ACTIVATIONS",
         "GatedMLP": "tfcourse.model.mlp:GatedMLP",
@@ -86,6 +166,11 @@ MEMBERS = {
         "respell": "renames",
         "usual_name": "canonical_name",
     },
+    "tfcourse.classroom.grade.verdicts:Grader": {
+        "confinement": "sandbox",
+        "mark": "grade",
+        "paper": "keys",
+    },
     "tfcourse.inference.cache:Cache": {
         "room": "reserve",
         "sources": "tfcourse.compat.retired:cached_sources",
@@ -98,6 +183,7 @@ MEMBERS = {
     },
     "tfcourse.model.block:Block": {
         "__new__": "tfcourse.compat.retired:new_block",
+        "__setattr__": "tfcourse.compat.retired:set_block_attribute",
         "_load_from_state_dict": "tfcourse.compat.retired:load_old_weights",
         "attention_residual": "tfcourse.compat.retired:attention_residual",
         "cross_residual": "tfcourse.compat.retired:cross_residual",
@@ -121,9 +207,14 @@ MEMBERS = {
 _CONTEXT: dict[str, str | None] = {"sight": "context"}
 _NO_CROSS = _CONTEXT | {"source": None, "source_sight": None}
 _CROSS = _CONTEXT | {"source_sight": "source_context"}
+_POSITIONS: dict[str, str | None] = {"queries": "q_pos", "keys": "k_pos"}
 KEYWORDS = {
     "tfcourse.analysis.ablation:NoResidualBlock.forward": _CROSS,
     "tfcourse.checkpoints.architecture:Architecture.__init__": {"respell": "renames"},
+    "tfcourse.classroom.grade.verdicts:Grader.__init__": {
+        "confinement": "sandbox",
+        "paper": "keys",
+    },
     "tfcourse.inference.sampling:Sampling.choose": {"dice": "rngs"},
     "tfcourse.model.attention:Attention.forward": _CONTEXT,
     "tfcourse.model.attention:attention_weights": _CONTEXT,
@@ -132,6 +223,9 @@ KEYWORDS = {
     "tfcourse.model.block:CrossBlock.forward": _CROSS,
     "tfcourse.model.block:PostNormBlock.forward": _NO_CROSS,
     "tfcourse.model.block:PostNormCrossBlock.forward": _CROSS,
+    "tfcourse.model.position:Alibi.bias": _POSITIONS,
+    "tfcourse.model.position:PositionScheme.bias": _POSITIONS,
+    "tfcourse.model.position:Relative.bias": _POSITIONS,
 }
 """By today's function: an argument that it had, and its new name, or None if it never had a use."""
 

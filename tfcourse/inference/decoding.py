@@ -1,6 +1,7 @@
 """The texts being generated, and the quickest right way to their next logits."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -123,8 +124,8 @@ class DecodingState:
         mask, cache = torch.ones_like(ids, dtype=torch.bool), Cache()
         try:
             expected = self._run(ids, mask, None)
-            for piece in (slice(-2), slice(-2, -1), slice(-1, None)):
-                logits = self._run(ids[:, piece], mask[:, piece], cache)
+            for start, end in pairwise([0, min(self.ids.shape[1], length - 3), -2, -1, length]):
+                logits = self._run(ids[:, start:end], mask[:, start:end], cache)
             same = bool((logits - expected).abs().max() <= 1e-5 * expected.abs().max())
         except Exception:  # a fault that is not the cache's will be met again without it
             same = False

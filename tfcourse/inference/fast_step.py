@@ -41,8 +41,15 @@ def suits(model: Transformer) -> bool:
         and platform.machine() in MEASURED_ON
         and all(map(_is_plain_float32, model.parameters()))
         and not torch.is_autocast_enabled("cpu")
-        and not any(module.training or has_hooks(module) for module in model.modules())
+        and all(map(_runs_as_built, model.modules()))
         and is_unchanged(model)
+    )
+
+
+def _runs_as_built(module: nn.Module) -> bool:
+    home = getattr(type(module).forward, "__globals__", {}).get("__name__", "")
+    return home.startswith(("torch.nn.", "tfcourse.")) and not (
+        module.training or has_hooks(module)
     )
 
 
@@ -155,7 +162,7 @@ class FastStep:
         # The heads that share keys and values count as several queries of one head.
         queries = projected[:heads].view(1, kv_heads, -1, config.head_dim)
         new, results = projected[heads:].view(2, 1, kv_heads, -1).numpy(), mixed.view_as(queries)
-        scale = attention.scale
+        scale = config.score_scale
 
         def run() -> None:
             if config.position == "rope":

@@ -5,7 +5,7 @@ from itertools import chain
 from operator import is_
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from tfcourse.analysis.source_digest import MODULES
 
@@ -21,8 +21,12 @@ class Snapshot:
             namespaces += [vars(each), each._modules, each._parameters, each._buffers]
             namespaces += [each._forward_hooks, each._forward_pre_hooks]
         self._views = [namespace.values() for namespace in namespaces]
+        attributes = [v for each in modules for k, v in vars(each).items() if k[0] != "_"]
+        self._views += [each for each in attributes if isinstance(each, list | set)]
+        self._views += [each.values() for each in attributes if isinstance(each, dict)]
+        tensors = [*model.parameters(), *model.buffers(), *attributes]
         # An inference tensor keeps no count of its changes.
-        self._weights = [weight for weight in model.parameters() if not weight.is_inference()]
+        self._tensors = [t for t in tensors if isinstance(t, Tensor) and not t.is_inference()]
         self.update()
 
     def update(self) -> None:
@@ -39,4 +43,4 @@ class Snapshot:
         return chain(map(type, self._modules), *self._views)
 
     def _versions_now(self) -> list[tuple[int, int]]:
-        return [(weight._version, weight.data_ptr()) for weight in self._weights]
+        return [(tensor._version, tensor.data_ptr()) for tensor in self._tensors]

@@ -1,5 +1,5 @@
-"""The transformer. Read embedding, attention, position, mlp, norm, block, head, transformer.
+"""The transformer. Read attention, mlp, norm, block, position, embedding, head, transformer.
 
-Look settings up in `config` as you meet them. This file imports nothing, so that `config` and
+Look up `config` and `init` as you meet them. This file imports nothing, so that `config` and
 `presets` work without PyTorch.
 """

@@ -20,17 +20,17 @@ class AttentionContext:
     bias: Tensor | None = None  #: Added to the scores, as by ALiBi.
     rotate: Callable[[Tensor], Tensor] | None = None  #: RoPE, for the queries and the keys.
     cache: Any = None  #: While generating, a `Cache` of earlier tokens' keys and values.
-    distance: Tensor | None = None  #: A query's position minus a key's, for your own parts.
+    distance: Tensor | None = None  #: Query's position minus key's, shaped like the mask.
     scale: float | None = None  #: Multiplies the scores, if not 1 / √d.
 
 
-UNMASKED = AttentionContext()
+NO_CONTEXT = AttentionContext()
 
 
-def attention_weights(q: Tensor, k: Tensor, context: AttentionContext = UNMASKED) -> Tensor:
+def attention_weights(q: Tensor, k: Tensor, context: AttentionContext = NO_CONTEXT) -> Tensor:
     """softmax(q kᵀ / √d): how much each query takes from each key."""
     scale = q.shape[-1] ** -0.5 if context.scale is None else context.scale
-    scores = q @ k.mT * scale  # (..., queries, keys)
+    scores = q @ k.transpose(-2, -1) * scale  # (..., queries, keys)
     if context.bias is not None:
         scores = scores + context.bias
     if context.mask is None:
@@ -41,13 +41,13 @@ def attention_weights(q: Tensor, k: Tensor, context: AttentionContext = UNMASKED
 
 
 def fused_attention(
-    q: Tensor, k: Tensor, v: Tensor, context: AttentionContext = UNMASKED
+    q: Tensor, k: Tensor, v: Tensor, context: AttentionContext = NO_CONTEXT
 ) -> Tensor:
     """`attention_weights(q, k, context) @ v`, by PyTorch's kernel, which stores no weights."""
     mask = context.mask
     if context.bias is not None:  # the kernel takes one table, so the mask goes into the bias
         mask = context.bias if mask is None else torch.where(mask, context.bias, -torch.inf)
-    grouped = q.ndim > 2 and q.shape[-3] != k.shape[-3]  # several heads share keys and values
+    grouped = q.ndim > 2 and q.shape[-3] != k.shape[-3]  # grouped-query attention: fewer k, v heads
     return F.scaled_dot_product_attention(q, k, v, mask, scale=context.scale, enable_gqa=grouped)
 
 
@@ -58,15 +58,14 @@ class Attention(nn.Module):
         super().__init__()
         self.config = config
         q_width, kv_width = config.heads * config.head_dim, config.num_kv_heads * config.head_dim
-        self.query = nn.Linear(config.width, q_width, config.has_bias("query"))
-        self.key = nn.Linear(config.width, kv_width, config.has_bias("key"))
-        self.value = nn.Linear(config.width, kv_width, config.has_bias("value"))
-        self.output = nn.Linear(q_width, config.width, config.has_bias("output"))
-        self.dropout = nn.Dropout(config.dropout)
-        self.scale = config.head_dim**-0.5 if config.scale_scores else 1.0
+        self.query = nn.Linear(config.width, q_width, bias=config.has_bias("query"))
+        self.key = nn.Linear(config.width, kv_width, bias=config.has_bias("key"))
+        self.value = nn.Linear(config.width, kv_width, bias=config.has_bias("value"))
+        self.output = nn.Linear(q_width, config.width, bias=config.has_bias("output"))
+        self.resid_dropout = nn.Dropout(config.dropout)
 
     def forward(
-        self, x: Tensor, context: AttentionContext = UNMASKED, source: Tensor | None = None
+        self, x: Tensor, context: AttentionContext = NO_CONTEXT, source: Tensor | None = None
     ) -> Tensor:
         source = x if source is None else source  # in cross-attention, another text's vectors
         q, k, v = self.query(x), self.key(source), self.value(source)
@@ -74,19 +73,20 @@ class Attention(nn.Module):
         if context.rotate is not None:
             q, k = context.rotate(q), context.rotate(k)
         if context.cache is not None:
-            k, v = context.cache.extend(self, k, v)
-        y = self.attend(q, k, v, replace(context, scale=self.scale))
-        return self.dropout(self.output(self.merge_heads(y)))  # (batch, time, width)
+            k, v = context.cache.extend(self, k, v)  # this layer's earlier k and v go in front
+        y = self.attend(q, k, v, replace(context, scale=self.config.score_scale))
+        return self.resid_dropout(self.output(self.merge_heads(y)))  # (batch, time, width)
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, context: AttentionContext) -> Tensor:
         """Each query's weighted average of the values. Override this to try an idea."""
         return fused_attention(q, k, v, context)
 
     def split_heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (-1, self.config.head_dim)).transpose(-3, -2)
+        x = x.unflatten(-1, (-1, self.config.head_dim))  # (batch, time, heads, head_dim)
+        return x.transpose(-3, -2)
 
     def merge_heads(self, x: Tensor) -> Tensor:
-        return x.transpose(-3, -2).flatten(-2)
+        return x.transpose(-3, -2).flatten(-2)  # (batch, time, heads * head_dim)
 
     def init_weights(self) -> None:
         init_sublayer(self.config, self.query, self.key, self.value, last=self.output)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from tfcourse.model.attention import UNMASKED, Attention, AttentionContext
+from tfcourse.model.attention import NO_CONTEXT, Attention, AttentionContext
 from tfcourse.model.config import Config
 from tfcourse.model.mlp import make_mlp
 from tfcourse.model.norm import make_norm
@@ -25,11 +25,11 @@ class Block(nn.Module):
     ) -> None:
         super().__init__()
         self.attention, self.attention_norm = attention(config), norm(config)
-        if config.family == "encoder-decoder":  # for the two cross-attention blocks below
+        if config.family == "encoder-decoder":  # used only by the CrossBlocks below
             self.cross, self.cross_norm = attention(config), norm(config)
         self.mlp, self.mlp_norm = mlp(config), norm(config)
 
-    def forward(self, x: Tensor, context: AttentionContext = UNMASKED) -> Tensor:
+    def forward(self, x: Tensor, context: AttentionContext = NO_CONTEXT) -> Tensor:
         x = x + self.attention(self.attention_norm(x), context)
         x = x + self.mlp(self.mlp_norm(x))
         return x
@@ -38,21 +38,21 @@ class Block(nn.Module):
 class PostNormBlock(Block):
     """BERT's block: each norm comes after the addition."""
 
-    def forward(self, x: Tensor, context: AttentionContext = UNMASKED) -> Tensor:
+    def forward(self, x: Tensor, context: AttentionContext = NO_CONTEXT) -> Tensor:
         x = self.attention_norm(x + self.attention(x, context))
         x = self.mlp_norm(x + self.mlp(x))
         return x
 
 
 class CrossBlock(Block):
-    """T5's decoder block. Its middle sublayer attends to `source`, the encoder's output."""
+    """T5's decoder block (see Three families): it also attends to `source`, an encoder's output."""
 
     def forward(
         self,
         x: Tensor,
-        context: AttentionContext = UNMASKED,
+        context: AttentionContext = NO_CONTEXT,
         source: Tensor | None = None,
-        source_context: AttentionContext = UNMASKED,
+        source_context: AttentionContext = NO_CONTEXT,
     ) -> Tensor:
         check_has_source(source)
         x = x + self.attention(self.attention_norm(x), context)
@@ -67,9 +67,9 @@ class PostNormCrossBlock(Block):
     def forward(
         self,
         x: Tensor,
-        context: AttentionContext = UNMASKED,
+        context: AttentionContext = NO_CONTEXT,
         source: Tensor | None = None,
-        source_context: AttentionContext = UNMASKED,
+        source_context: AttentionContext = NO_CONTEXT,
     ) -> Tensor:
         check_has_source(source)
         x = self.attention_norm(x + self.attention(x, context))

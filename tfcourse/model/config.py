@@ -14,10 +14,10 @@ class Config:
     width: int = 64  #: The length of each token's vector: d_model in the papers.
     layers: int = 2  #: How many blocks are stacked.
     heads: int = 4  #: How many attention heads each block has.
-    #: An encoder reads both ways, a decoder only backwards, and an encoder-decoder has one of each.
+    #: An encoder sees the whole text, a decoder only earlier tokens. An encoder-decoder has both.
     family: Literal["encoder", "decoder", "encoder-decoder"] = "decoder"
 
-    #: The input: tokens, tokens with masked ones zeroed, a picture, or a spectrogram.
+    #: The embedding: for tokens, tokens with token dropout, a picture, or a spectrogram.
     front: Literal["tokens", "blanks", "patches", "frames"] = "tokens"
     channels: int = 3  #: A picture's colours, or a spectrogram's bands.
     patch: int = 16  #: The side of a picture's patch, in pixels.
@@ -25,7 +25,7 @@ class Config:
 
     #: How the model learns where each token is.
     position: Literal["none", "sinusoidal", "learned", "rope", "alibi", "relative"] = "learned"
-    context: int = 128  #: Rows in a learned position table. The other schemes have no limit.
+    context: int = 128  #: The context length. Only learned positions are limited by it.
     position_base: float = 10000.0  #: Sets the lowest frequency of sinusoids and RoPE.
     #: RoPE turns dimension 2i with 2i + 1, or i with i + d/2.
     rope_pairs: Literal["neighbours", "halves"] = "neighbours"
@@ -46,7 +46,7 @@ class Config:
     norm: Literal["layer", "rms", "none"] = "layer"  #: Layer norm, RMSNorm, or no norm.
     norm_placement: Literal["pre", "post"] = "pre"  #: Before each sublayer, or after its addition.
     norm_eps: float = 1e-5  #: Added to the variance, inside the square root.
-    residual: bool = True  #: False swaps in the blocks of `tfcourse.analysis.ablation`.
+    residual: bool = True  #: False removes the residual connections: see `analysis.ablation`.
     bias: bool = True  #: Whether the linear layers and layer norms in the stack have biases.
     unbiased: tuple[str, ...] = ()  #: Linear layers that have none even so, such as ("up", "down").
     dropout: float = 0.0  #: The share of embeddings and sublayer outputs zeroed in training.
@@ -72,6 +72,11 @@ class Config:
     def num_kv_heads(self) -> int:
         """How many heads have keys and values."""
         return self.kv_heads or self.heads
+
+    @property
+    def score_scale(self) -> float:
+        """What attention multiplies its scores by. T5 does not scale them."""
+        return self.head_dim**-0.5 if self.scale_scores else 1.0
 
     @property
     def hidden(self) -> int:

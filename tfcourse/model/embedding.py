@@ -13,7 +13,7 @@ from tfcourse.validation.tensors import check_features, check_ids, check_mask
 
 
 class TokenEmbedding(nn.Embedding):
-    """Text: one trained vector for each token id."""
+    """Text: one trained vector for each token id. Only the subclass below needs `mask`."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config.vocab, config.width)
@@ -25,7 +25,7 @@ class TokenEmbedding(nn.Embedding):
 
 
 class TokenDropoutEmbedding(TokenEmbedding):
-    """ESM-2's: the mask token's vector is zero, and the rest are scaled to make up for it."""
+    """For ESM-2, a protein model: [MASK]'s vector is zero, and the rest are scaled to make up."""
 
     def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
         x = super().forward(ids)
@@ -38,11 +38,11 @@ class TokenDropoutEmbedding(TokenEmbedding):
 
 
 class PatchEmbedding(nn.Module):
-    """Pictures, (batch, channels, side, side): a class token, then a vector for each square."""
+    """Pictures, (batch, channels, side, side): a learned class token, then one for each square."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        side = round((config.context - 1) ** 0.5) * config.patch
+        side = round((config.context - 1) ** 0.5) * config.patch  # 1 for the class token
         self.shape = (config.channels, side, side)
         # A convolution that strides by its own size is one linear layer, applied to each square.
         self.project = nn.Conv2d(config.channels, config.width, config.patch, stride=config.patch)
@@ -51,7 +51,7 @@ class PatchEmbedding(nn.Module):
 
     def forward(self, pixels: Tensor, mask: Tensor | None = None) -> Tensor:
         check_features(pixels, "pictures", self.shape)
-        patches = self.project(pixels).flatten(2).mT
+        patches = self.project(pixels).flatten(2).transpose(1, 2)
         return torch.cat([self.cls_token.expand(len(pixels), -1, -1), patches], dim=1)
 
 
@@ -66,7 +66,7 @@ class SpectrogramEmbedding(nn.Module):
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
         check_features(frames, "spectrograms", (self.conv1.in_channels, "frames"))
-        return F.gelu(self.conv2(F.gelu(self.conv1(frames)))).mT
+        return F.gelu(self.conv2(F.gelu(self.conv1(frames)))).transpose(1, 2)
 
 
 EMBEDDINGS = {

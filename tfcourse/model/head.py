@@ -25,4 +25,6 @@ class Head(nn.Linear):
             x = self.norm(ACTIVATIONS[self.config.activation](self.dense(x)))
         if self.config.output == "scaled":  # T5
             x = x * self.config.width**-0.5
-        return super().forward(x[:, 0] if self.config.output == "classes" else x)
+        if self.config.output == "classes":  # a classifier reads the first token alone
+            x = x[:, 0]
+        return super().forward(x)

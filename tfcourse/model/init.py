@@ -7,16 +7,17 @@ from tfcourse.model.config import Config
 INIT_STD = 0.02  # small tables give small logits, so an untrained model guesses about evenly
 
 
-def zero_biases(*layers: nn.Linear | nn.Conv1d | nn.Conv2d) -> None:
+def zero_biases(*layers: nn.Module) -> None:
     for layer in layers:
-        if layer.bias is not None:
+        if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d) and layer.bias is not None:
             nn.init.zeros_(layer.bias)
 
 
-def init_sublayer(config: Config, *layers: nn.Linear, last: nn.Linear) -> None:
-    """Every sublayer's last layer adds to the stream, so the more there are, the smaller each."""
+def init_sublayer(config: Config, *layers: nn.Module, last: nn.Module) -> None:
+    """Each sublayer's last layer adds to the stream: the more blocks, the smaller its weights."""
     zero_biases(*layers, last)
-    nn.init.normal_(last.weight, std=INIT_STD / (2 * config.layers) ** 0.5)
+    if isinstance(last, nn.Linear):  # a subclass may have put something else there
+        nn.init.normal_(last.weight, std=INIT_STD / (2 * config.layers) ** 0.5)
 
 
 def init_stack(blocks: nn.Module, *embeddings: nn.Module | None) -> None:

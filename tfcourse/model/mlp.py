@@ -23,27 +23,27 @@ class MLP(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        self.up = nn.Linear(config.width, config.hidden, config.has_bias("up"))
+        self.up = nn.Linear(config.width, config.hidden, bias=config.has_bias("up"))
         self.activation = ACTIVATIONS[config.activation]
-        self.down = nn.Linear(config.hidden, config.width, config.has_bias("down"))
-        self.dropout = nn.Dropout(config.dropout)
+        self.down = nn.Linear(config.hidden, config.width, bias=config.has_bias("down"))
+        self.resid_dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.dropout(self.down(self.activation(self.up(x))))
+        return self.resid_dropout(self.down(self.activation(self.up(x))))
 
     def init_weights(self) -> None:
         init_sublayer(self.config, self.up, last=self.down)
 
 
 class GatedMLP(MLP):
-    """LLaMA's: widen each vector twice, and let one result scale the other, entry by entry."""
+    """LLaMA's SwiGLU: two layers widen the vector, and their results multiply, entry by entry."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        self.gate = nn.Linear(config.width, config.hidden, config.has_bias("gate"))
+        self.gate = nn.Linear(config.width, config.hidden, bias=config.has_bias("gate"))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.dropout(self.down(self.activation(self.gate(x)) * self.up(x)))
+        return self.resid_dropout(self.down(self.activation(self.gate(x)) * self.up(x)))
 
     def init_weights(self) -> None:
         init_sublayer(self.config, self.gate, self.up, last=self.down)

@@ -6,7 +6,7 @@ from tfcourse.model.config import Config
 
 
 def make_norm(config: Config) -> nn.Module:
-    """Layer norm, or RMSNorm, which subtracts no mean and adds no bias."""
+    """Layer norm, RMSNorm (which subtracts no mean and adds no bias), or none."""
     if config.norm == "layer":
         return nn.LayerNorm(config.width, eps=config.norm_eps, bias=config.bias)
     return nn.RMSNorm(config.width, eps=config.norm_eps) if config.norm == "rms" else nn.Identity()

@@ -1,7 +1,7 @@
 """Six answers to "where is this token?".
 
 A scheme can act in three places: on the token vectors, on the queries and keys, or on the
-attention scores. `positions` is always (batch, time), and batch may be 1.
+attention scores. `positions` is (batch, time), as are the queries' `q_pos` and the keys' `k_pos`.
 """
 
 import math
@@ -18,7 +18,7 @@ Rotation = Callable[[Tensor], Tensor]
 
 def frequencies(width: int, base: float, positions: Tensor, dtype: torch.dtype) -> Tensor:
     """The angle by which each of width / 2 pairs turns from one position to the next."""
-    precise = torch.promote_types(dtype, torch.float32)  # half precision cannot count far
+    precise = torch.promote_types(dtype, torch.float32)  # 16-bit floats round large positions
     return 1 / base ** (torch.arange(0, width, 2, dtype=precise, device=positions.device) / width)
 
 
@@ -37,7 +37,7 @@ class PositionScheme(nn.Module):
         """A function for every attention layer to apply to its queries and keys."""
         return None
 
-    def bias(self, queries: Tensor, keys: Tensor, dtype: torch.dtype) -> Tensor | None:
+    def bias(self, q_pos: Tensor, k_pos: Tensor, dtype: torch.dtype) -> Tensor | None:
         """What to add to the scores between these positions: (batch, heads, queries, keys)."""
         return None
 
@@ -74,6 +74,7 @@ class Rotary(PositionScheme):
         freqs = freqs.new_tensor(config.rope_speeds) if config.rope_speeds else freqs
         angle = positions[:, None, :, None] * freqs
         cos, sin = angle.cos().to(dtype), angle.sin().to(dtype)  # (batch, 1, time, pairs)
+        # Pair dimension 2i with 2i + 1, or i with i + head_dim / 2.
         shape, axis = ((-1, 2), -1) if config.rope_pairs == "neighbours" else ((2, -1), -2)
 
         def rotate(x: Tensor) -> Tensor:  # (batch, heads, time, head_dim)
@@ -86,22 +87,22 @@ class Rotary(PositionScheme):
 class Alibi(PositionScheme):
     """ALiBi: lower each score in proportion to distance, at a different rate in each head."""
 
-    def bias(self, queries: Tensor, keys: Tensor, dtype: torch.dtype) -> Tensor:
+    def bias(self, q_pos: Tensor, k_pos: Tensor, dtype: torch.dtype) -> Tensor:
         heads = self.config.heads
-        slopes = 2 ** (-8 * torch.arange(1, heads + 1, device=keys.device) / heads)
-        distance = (queries[:, None, :, None] - keys[:, None, None, :]).abs()
+        slopes = 2 ** (-8 * torch.arange(1, heads + 1, device=k_pos.device) / heads)
+        distance = (q_pos[:, None, :, None] - k_pos[:, None, None, :]).abs()
         return (-slopes[:, None, None] * distance).to(dtype)
 
 
 class Relative(PositionScheme):
-    """T5's: add a trained number to each score, one for each head and each bucket of distances."""
+    """T5's: add a trained number to each score, one for each head and each bucket (range) of distances."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.table = nn.Embedding(config.buckets, config.heads)
 
-    def bias(self, queries: Tensor, keys: Tensor, dtype: torch.dtype) -> Tensor:
-        ahead = keys[:, None, :] - queries[:, :, None]  # (batch, queries, keys)
+    def bias(self, q_pos: Tensor, k_pos: Tensor, dtype: torch.dtype) -> Tensor:
+        ahead = k_pos[:, None, :] - q_pos[:, :, None]  # (batch, queries, keys)
         bidirectional = self.config.family == "encoder"
         count = self.config.buckets // 2 if bidirectional else self.config.buckets
         # Half of the buckets hold one distance each. The rest grow wider, up to the reach.
@@ -109,7 +110,9 @@ class Relative(PositionScheme):
         share = (distance.clamp(min=1) / exact).log() / math.log(self.config.bucket_reach / exact)
         far = (exact + (share * (count - exact)).long()).clamp(max=count - 1)
         bucket = torch.where(distance < exact, distance, far)
-        return self.table(bucket + count * (ahead > 0) * bidirectional).permute(0, 3, 1, 2)
+        if bidirectional:  # later keys have the second half of the table
+            bucket = torch.where(ahead > 0, bucket + count, bucket)
+        return self.table(bucket).permute(0, 3, 1, 2)
 
 
 SCHEMES = {

@@ -52,7 +52,7 @@ class Stack(nn.Module):
         x = self.tokens(ids, mask)  # (batch, time, width)
         check_mask(mask, x)
         check_segments(segments, x, self.segments)
-        if self.segments is not None:  # BERT marks which of two texts each token is in
+        if self.segments is not None:  # which of two texts a token is in: by default the first
             x = x + (self.segments.weight[0] if segments is None else self.segments(segments))
         if cache is not None:  # `ids` continues a text: the mask must cover all of it
             mask = cache.mask_with(x.new_ones(x.shape[:2]).bool() if mask is None else mask)
@@ -73,23 +73,23 @@ class Stack(nn.Module):
         # Every token so far is a key. The queries are the tokens of `x`, which stand last.
         time = x.shape[1]
         index = torch.arange(time if mask is None else mask.shape[1], device=x.device)
-        keys = index[None] if mask is None else (mask.cumsum(dim=1) - 1).clamp(min=0)
-        queries = keys[:, -time:]  # both hold positions, which count real tokens only
-        allowed = key_padding_mask(mask)
+        # A token's position is the number of real tokens before it.
+        k_pos = index[None] if mask is None else (mask.cumsum(dim=1) - 1).clamp(min=0)
+        q_pos, allowed = k_pos[:, -time:], key_padding_mask(mask)
         if self.causal:
-            not_later = index[None, :] <= index[-time:, None]  # (queries, keys)
-            allowed = not_later if allowed is None else allowed & not_later
-        bias = self.position.bias(queries, keys, x.dtype)
-        rotate = self.position.rotation(queries, x.dtype)
-        distance = queries[:, None, :, None] - keys[:, None, None, :]
-        return queries, AttentionContext(allowed, bias, rotate, cache, distance)
+            causal_mask = index[None, :] <= index[-time:, None]  # (queries, keys)
+            allowed = causal_mask if allowed is None else allowed & causal_mask
+        bias = self.position.bias(q_pos, k_pos, x.dtype)
+        rotate = self.position.rotation(q_pos, x.dtype)
+        distance = q_pos[:, None, :, None] - k_pos[:, None, None, :]
+        return q_pos, AttentionContext(allowed, bias, rotate, cache, distance)
 
 
 def cross_inputs(
     source: Tensor, mask: Tensor | None, cache: Any
 ) -> tuple[Tensor, AttentionContext]:
     """What cross-attention reads, and its context. Between two texts, every distance is 0."""
-    if cache is not None:  # as with `ids`, attention is fed only what its cache does not hold
+    if cache is not None:  # after the first step the cache holds it all, and `source` is empty
         source, cache = source[:, cache.source.length :], cache.source
     distance = source.new_zeros(1, 1, 1, 1, dtype=torch.long)
     return source, AttentionContext(key_padding_mask(mask), cache=cache, distance=distance)
@@ -114,15 +114,17 @@ class Transformer(nn.Module):
         block: Part | None = None,
     ) -> None:
         super().__init__()
+        given = {"attention": attention, "mlp": mlp, "norm": norm, "block": block}
         self.config = config
-        parts = prepare_parts(Attention, attention=attention, mlp=mlp, norm=norm, block=block)
+        self.own_parts = {kind: part for kind, part in given.items() if part is not None}
+        parts = prepare_parts(self.own_parts, Attention)  # checked, and ready to call
         if config.family != "decoder":
             self.encoder = Stack(config.stacks["encoder"], **parts)
         if config.family != "encoder":
             self.decoder = Stack(config, **parts)
-        self.head = None if config.output == "none" else Head(config, norm or make_norm)
+        self.head = None if config.output == "none" else Head(config, parts.get("norm", make_norm))
         if self.head is not None and config.tie_output:
-            self.head.weight = self.last_stack.get_parameter("tokens.weight")
+            self.head.weight = self.last_stack.get_parameter("tokens.weight")  # weight tying
         if config.share_tokens:
             self.encoder.tokens = self.decoder.tokens
 
@@ -149,7 +151,7 @@ class Transformer(nn.Module):
         return self.last_stack(ids, mask, encoded, source_mask, cache, segments)
 
     def forward(self, ids: Tensor, mask: Tensor | None = None, **more: Any) -> Tensor:
-        """The logits, (batch, time, vocab), or (batch, classes). The arguments are `states`'s."""
+        """The logits, (batch, time, vocab), or (batch, classes). Arguments are as for `states`."""
         if self.head is None:
             raise UserError("This model has no output layer: call model.states(ids) instead.")
         return self.head(self.states(ids, mask, **more))

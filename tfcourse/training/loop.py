@@ -22,7 +22,9 @@ Item = TypeVar("Item")
 def progress(items: Iterable[Item], label: str = "") -> Iterable[Item]:
     """Show a bar while looping, and erase it afterwards. TFCOURSE_PROGRESS=0 hides it."""
     # Standard output, because Jupyter paints standard error red.
-    return tqdm(items, desc=label, leave=False, file=sys.stdout, disable=bars_hidden(), ncols=80)
+    return tqdm(
+        items, desc=label, leave=False, file=sys.stdout, disable=bars_hidden(sys.stdout), ncols=80
+    )
 
 
 def token_loss(logits: Tensor, targets: Tensor) -> Tensor:
