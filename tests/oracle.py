@@ -96,3 +96,14 @@ def assert_same_greedy_tokens(model, oracle, ids, new):
     expected = oracle.generate(ids, attention_mask=mask, max_new_tokens=new, do_sample=False)
     start = ids.shape[1] if model.config.family == "decoder" else 1
     assert tfcourse.generate(model, ids, new).tolist() == expected[:, start:].tolist()
+
+
+def damage(values, rng):
+    """Put a value of any kind at a random place in some JSON."""
+    if not values:
+        return
+    key = rng.choice(list(values) if isinstance(values, dict) else range(len(values)))
+    if isinstance(values[key], dict | list) and values[key] and rng.random() < 0.7:
+        damage(values[key], rng)
+    else:
+        values[key] = rng.choice([None, True, 0, -1, 2.5, "", "x", [], [[1]], {}, {"x": {}}])

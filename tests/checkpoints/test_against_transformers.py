@@ -71,6 +71,29 @@ def test_llama_configs_of_older_releases(tmp_path, scaling):
     assert assert_agrees(tmp_path).config.position_base == 77
 
 
+@pytest.mark.parametrize("inner", [LLAMA3, {k: v for k, v in LLAMA3.items() if "max" not in k}])
+def test_an_original_length_outside_the_rope_settings_wins(tmp_path, inner):
+    save_tiny(tmp_path, "llama", head_dim=16)
+    edit_config(tmp_path, rope_parameters=inner, original_max_position_embeddings=512)
+    assert_agrees(tmp_path)
+
+
+def test_t5s_second_names_for_its_settings_win(tmp_path):
+    save_tiny(tmp_path, "t5")
+    edit_config(tmp_path, ["d_model"], hidden_size=24, num_attention_heads=3, num_heads=5)
+    edit_config(tmp_path, d_kv=3, head_dim=5, scale_decoder_outputs=None)
+    assert_agrees(tmp_path)
+
+
+@pytest.mark.parametrize(("shard", "suffix"), [("1GB", ""), ("9KB", ".index.json")])
+def test_weights_that_the_config_names_win(tmp_path, shard, suffix):
+    save_tiny(tmp_path, "llama", shard=shard)
+    (tmp_path / f"model.safetensors{suffix}").rename(tmp_path / f"other.safetensors{suffix}")
+    save_file({"stale": torch.zeros(1)}, tmp_path / "model.safetensors")
+    edit_config(tmp_path, transformers_weights=f"other.safetensors{suffix}")
+    assert_agrees(tmp_path)
+
+
 @pytest.mark.parametrize("says_tied", [False, True])
 def test_t5_with_an_output_layer_of_its_own(tmp_path, says_tied):
     save_tiny(tmp_path, "t5", feed_forward_proj="gated-gelu")

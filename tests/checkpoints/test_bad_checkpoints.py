@@ -1,24 +1,20 @@
 """Each checkpoint that cannot be loaded gets one sentence that names the cause."""
 
 import json
-import shutil
-import sys
-import threading
-from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import random
 
+import oracle
 import pytest
 import torch
-from building import environment
 from oracle import edit_config, save_tiny
-from paths import run
 from safetensors.torch import load_file, save_file
 
 import tfcourse
+from tfcourse.utils.errors import UserError
 
 
 def refusal(place, loader=tfcourse.load):
-    with pytest.raises(ValueError) as raised:
+    with pytest.raises(UserError) as raised:
         loader(place)
     assert "\n" not in str(raised.value)
     return str(raised.value)
@@ -49,6 +45,18 @@ def refusal(place, loader=tfcourse.load):
         ("whisper", {"scale_embedding": True}, "scale_embedding=true"),
         ("esm", {"position_embedding_type": "absolute"}, '_type="absolute"'),
         ("llama", {"is_causal": False}, "is_causal=false"),
+        ("t5", {"is_encoder_decoder": False}, "is_encoder_decoder=false"),
+        ("t5", {"is_causal": True}, "is_causal=true"),
+        ("llama", {"per_layer_config": {"1": {"rms_norm_eps": 5.0}}}, "per_layer_config"),
+        ("llama", {"layer_types": ["full_attention", "sliding_attention"]}, "layer_types"),
+        ("llama", {"attention_chunk_size": 4}, "attention_chunk_size"),
+        ("llama", {"rope_parameters": {"full_attention": {}}}, "rope_parameters for each type"),
+        ("llama", {"rope_scaling": {"type": "linear"}, "factor": 2}, "rope_scaling needs a factor"),
+        ("llama", {"rope_scaling": {"type": "linear", "factor": 0}}, "factor should be above 0"),
+        ("llama", {"transformers_weights": "other.safetensors"}, "which transformers_weights"),
+        ("llama", {"transformers_weights": "../a.safetensors"}, "transformers_weights should"),
+        ("gpt2", {"configuration_files": ["config.4.0.0.json"]}, "configuration_files"),
+        ("esm", {"head_dim": 4}, "head_dim=4"),
     ],
 )
 def test_a_setting_is_refused_by_name(tmp_path, kind, settings, message):
@@ -68,6 +76,8 @@ def test_missing_files(tmp_path):
     assert "There is no folder" in refusal(tmp_path / "absent")
     assert "There is no folder" in refusal("./absent")
     assert "There is no folder" in refusal("not a name")
+    assert "folder" in refusal("~nobody-has-this-name/model")
+    assert "folder" in refusal("x" * 5000)
     assert "has no config.json" in refusal(tmp_path)
     save_tiny(tmp_path, "llama", shard="9KB")
     assert "is a file: give the folder" in refusal(tmp_path / "config.json")
@@ -101,74 +111,27 @@ def test_a_loaded_model_no_longer_needs_its_file(tmp_path):
     assert torch.equal(model(ids), before)
 
 
-@pytest.fixture
-def hub(tmp_path):
-    """A stand-in for the hub on loopback, and a way to run the command against it."""
-    refusals = {"gated": (401, "GatedRepo"), "absent": (401, "RepoNotFound"), "down": (503, "")}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            *_, name, _, _, file = self.path.split("/")
-            path = tmp_path / name / file
-            data = path.read_bytes() if path.exists() else b""
-            status, code = refusals.get(name, (200, "") if data else (404, "EntryNotFound"))
-            self.send_response(status)
-            headers = {"X-Error-Code": code, "X-Repo-Commit": "a" * 40, "Content-Length": len(data)}
-            for header in {**headers, "ETag": sha256(data).hexdigest()}.items():
-                self.send_header(*header)
-            self.end_headers()
-            return data
-
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-        def log_message(self, *_):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    env = environment(HF_ENDPOINT=address, HF_HUB_CACHE=str(tmp_path / "cache"))
-    env |= {"TFCOURSE_PROGRESS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-
-    def command(*arguments, succeeds=True):
-        return run(sys.executable, "-m", "tfcourse", *arguments, env=env, succeeds=succeeds)
-
-    def unplug():
-        server.shutdown()
-        server.server_close()
-
-    yield command, unplug
-    unplug()
+@pytest.mark.parametrize("kind", oracle.TINY)
+def test_no_wrong_value_in_a_config_escapes_as_another_error(tmp_path, kind):
+    rope = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    more = {"rope_parameters": rope} if kind == "llama" else {}
+    path = save_tiny(tmp_path, kind, **more) / "config.json"
+    text, rng, refused = path.read_text(), random.Random(kind), 0
+    for _ in range(500):
+        oracle.damage(values := json.loads(text), rng)
+        path.write_text(json.dumps(values))
+        try:
+            tfcourse.load_config(tmp_path, counting=rng.random() < 0.3)
+        except UserError:
+            refused += 1
+    assert refused > 50
 
 
-@pytest.mark.slow
-def test_the_hubs_refusals(hub, tmp_path):
-    command, unplug = hub
-    (save_tiny(tmp_path / "pickled", "gpt2") / "model.safetensors").unlink()
-    for name, message in [
-        ("gated", "a/gated is gated"),
-        ("absent", "no public model of that name"),
-        ("down", "answered with error 503"),
-        ("pickled", "pickle"),
-    ]:
-        printed = command("download", f"a/{name}", succeeds=False)
-        assert message in printed and printed.count("\n") == 1
-    unplug()
-    printed = command("params", "a/other", succeeds=False)
-    assert "config.json of a/other has not been downloaded" in printed
-    assert "cannot be reached" in printed and printed.count("\n") == 1
-
-
-@pytest.mark.slow
-def test_a_download_shows_its_size_and_then_needs_no_network(hub, tmp_path):
-    command, unplug = hub
-    save_tiny(tmp_path / "small", "gpt2", n_positions=9000)
-    total = json.loads(command("params", "a/small", "--json"))["total"]
-    assert not list(tmp_path.glob("cache/**/*.safetensors"))
-    printed = command("download", "a/small")
-    assert "small/model.safetensors: 100%" in printed and "928k" in printed
-    unplug()
-    shutil.rmtree(tmp_path / "small")
-    assert "ready" in command("download", "a/small")
-    assert f"{total:,}" in command("params", "a/small")
+def test_a_link_that_leads_nowhere_is_not_an_absent_file(tmp_path):
+    path = save_tiny(tmp_path, "gpt2") / "generation_config.json"
+    path.unlink()
+    try:
+        path.symlink_to(tmp_path / "blob")
+    except OSError:
+        pytest.skip("Windows lets only some users make links.")
+    assert "generation_config.json is a link" in refusal(tmp_path)

@@ -1,6 +1,7 @@
 """What each architecture's file provides, and the tools for writing one."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ ACTIVATIONS = {
 
 @dataclass
 class Settings:
-    """A config.json. A setting that is absent or null takes the default that transformers has.
+    """A checkpoint's settings. One that is absent or null takes the default that transformers has.
 
     Attributes:
         values: The file's contents.
@@ -46,11 +47,26 @@ class Settings:
             )
         return value
 
+    def flag(self, name: str, default: bool) -> bool:
+        """As `get`, for a switch that transformers takes as off when it is null."""
+        return bool(self.get(name, default and name not in self.values))
+
+    def positive(self, name: str, default: float) -> Any:
+        """As `get`, for a number that must be above 0."""
+        if not 0 < (value := self.get(name, default)) < math.inf:
+            raise UserError(f"{name} should be above 0, not {value}.")
+        return value
+
+    def with_aliases(self, **aliases: str) -> "Settings":
+        """transformers takes a second name for some settings, and lets that one win."""
+        given = {aliases[name]: value for name, value in self.values.items() if name in aliases}
+        return Settings(self.values | given, self.counting)
+
     def only(self, name: str, *implemented: Any, adds_weights: bool = False) -> None:
         """Refuse any other value of a setting, unless we are counting and it adds no weights."""
         value = self.values.get(name)
         if value is not None and value not in implemented and (adds_weights or not self.counting):
-            shown = "" if isinstance(value, dict) else f"={json.dumps(value)}"
+            shown = "" if isinstance(value, dict | list) else f"={json.dumps(value)}"
             raise UserError(f"tfcourse does not implement the setting {name}{shown}.")
 
     def activation(self, name: str, default: str) -> Any:

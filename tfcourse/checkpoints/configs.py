@@ -25,6 +25,21 @@ ARCHITECTURES = {
     MODEL_TYPE: SAVED,
 }
 
+# Settings that transformers reads for any architecture, and that we do not implement.
+CHANGE_THE_WEIGHTS = (
+    "add_cross_attention",
+    "auto_map",
+    "configuration_files",
+    "per_layer_config",
+    "pruned_heads",
+)
+CHANGE_THE_PASS = (
+    "attention_chunk_size",
+    "kv_sharing_modes",
+    "quantization_config",
+    "sliding_window",
+)
+
 
 def load_config(
     place: NameOrPath, revision: str | None = None, *, counting: bool = False
@@ -45,12 +60,15 @@ def interpret(checkpoint: Checkpoint, settings: Settings) -> tuple[Architecture,
             raise UserError(
                 f"tfcourse does not implement model_type={kind!r}, only {', '.join(ARCHITECTURES)}."
             )
-        for name in ("add_cross_attention", "pruned_heads", "auto_map"):
-            settings.only(name, False, {}, adds_weights=True)
-        for name in ("quantization_config", "sliding_window"):
+        for name in CHANGE_THE_WEIGHTS:
+            settings.only(name, False, {}, [], adds_weights=True)
+        for name in CHANGE_THE_PASS:
             settings.only(name, {})
+        settings.only("layer_types", ["full_attention"] * len(settings.get("layer_types", [])))
         config = ARCHITECTURES[kind].config(settings)
-        settings.only("is_causal", config.family != "encoder")
+        # In an encoder-decoder, either value would apply to both stacks.
+        causal = {"encoder": [False], "decoder": [True]}.get(config.family, [])
+        settings.only("is_causal", *causal)
         return ARCHITECTURES[kind], config
     except UserError as error:
         raise UserError(f"In the config.json of {checkpoint.name}: {error}") from None

@@ -1,9 +1,12 @@
-"""Fetch one file from the Hugging Face hub, or say in one sentence why that cannot be done."""
+"""Fetch a model's files from the Hugging Face hub, or from its local cache."""
 
+import logging
 import re
 import sys
 import warnings
-from difflib import get_close_matches
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +17,25 @@ from tfcourse.utils.progress import bars_hidden
 
 with warnings.catch_warnings(action="ignore"):  # in Jupyter it asks for widgets that we never use
     from huggingface_hub import (
+        ModelInfo,
+        constants,
         errors,
-        get_hf_file_metadata,
         hf_hub_download,
         hf_hub_url,
+        model_info,
         try_to_load_from_cache,
     )
+    from huggingface_hub.file_download import repo_folder_name
+    from huggingface_hub.utils import (
+        build_hf_headers,
+        hf_raise_for_status,
+        http_backoff,
+        validate_repo_id,
+    )
+
+    from tfcourse.checkpoints.hub_errors import FAILURES, explain, root_cause
+
+COMMIT = r"[0-9a-f]{40}"
 
 PINNED = {
     "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
@@ -33,8 +49,120 @@ PINNED = {
 """The chapters' models, at the revisions that their text describes."""
 
 
-class Unreachable(UserError):
-    """The hub did not answer, and the file is not in its local cache."""
+class Repository:
+    """One model on the hub. Once a file is found, every other comes from the same commit."""
+
+    def __init__(self, name: str, revision: str | None = None) -> None:
+        try:
+            validate_repo_id(name)
+        except errors.HFValidationError:
+            raise UserError(
+                f"There is no folder {name!r}, and no hub model has such a name."
+            ) from None
+        self.name, self.revision = name, revision or PINNED.get(name, "main")
+        self._no_answer: Exception | None = None  # kept, so that a timeout is waited for once
+
+    def has_cached(self, file: str) -> bool:
+        """Whether a file is on this machine already."""
+        return isinstance(try_to_load_from_cache(self.name, file, revision=self.revision), str)
+
+    def fetch(self, file: str, retry_connecting: bool = True) -> Path | None:
+        """The file's place in the cache, or None if the model is known to have no such file."""
+        found = try_to_load_from_cache(self.name, file, revision=self.revision)
+        if found is None or not re.fullmatch(COMMIT, self.revision):  # a branch can move
+            try:
+                with _quiet_retries():
+                    found = self._refresh(file, found, retry_connecting)
+            except FAILURES as error:
+                raise explain(error, self.name, self.revision, file, PINNED) from None
+        if not isinstance(found, str):
+            return None
+        self.revision = Path(found).parent.name
+        return Path(found)
+
+    def _refresh(self, file: str, cached: object, retry_connecting: bool) -> object:
+        try:
+            response = self._head(file, retry_connecting and cached is None)
+        except FAILURES:
+            if cached is None:
+                raise
+            return cached
+        try:
+            # The download waits out what may pass, and falls back on a cached file by itself.
+            if cached is None and response.status_code in (401, 403, 404, 407):
+                hf_raise_for_status(response)
+            bar = _bar(f"{self.name.rpartition('/')[2]}/{file}")
+            return hf_hub_download(self.name, file, revision=self.revision, tqdm_class=bar)
+        except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+            if (commit := self._commit_lacking(file, root_cause(error))) is None:
+                raise
+        self._record_absence(file, commit)
+        return None
+
+    def _head(self, file: str, retry: bool) -> Any:
+        """Find out whether the hub answers. A download would wait six minutes to learn that."""
+        if self._no_answer:
+            raise self._no_answer
+        try:
+            return http_backoff(
+                "HEAD",
+                hf_hub_url(self.name, file, revision=self.revision),
+                headers=build_hf_headers(),
+                timeout=constants.HF_HUB_ETAG_TIMEOUT,
+                follow_redirects=False,
+                max_retries=1 if retry else 0,
+                retry_on_status_codes=(),
+            )
+        except FAILURES as error:
+            self._no_answer = error
+            raise
+
+    def _commit_lacking(self, file: str, error: BaseException) -> str | None:
+        """The commit that has no such file, if the error shows that."""
+        if not isinstance(error, errors.HfHubHTTPError) or error.response.status_code != 404:
+            return None
+        if isinstance(error, errors.RemoteEntryNotFoundError):
+            return error.response.headers.get("X-Repo-Commit", self.revision)
+        # A mirror may leave out the reason for a 404. Its list of files then has to say.
+        listing = None if error.response.headers.get("X-Error-Code") else self._listing
+        if listing and listing.siblings and all(s.rfilename != file for s in listing.siblings):
+            return listing.sha or self.revision
+        return None
+
+    @cached_property
+    def _listing(self) -> ModelInfo | None:
+        timeout = constants.HF_HUB_ETAG_TIMEOUT
+        try:
+            return model_info(self.name, revision=self.revision, timeout=timeout)
+        except (errors.RemoteEntryNotFoundError, ValueError, KeyError):  # no such service there
+            return None
+
+    def _record_absence(self, file: str, commit: str) -> None:
+        """In the cache's own form, for a later run with no network."""
+        if re.fullmatch(COMMIT, commit):
+            folder = repo_folder_name(repo_id=self.name, repo_type="model")
+            record = Path(constants.HF_HUB_CACHE, folder, ".no_exist", commit, file)
+            with suppress(OSError):  # a class may share a cache that it cannot write
+                record.parent.mkdir(parents=True, exist_ok=True)
+                record.touch()
+
+
+@contextmanager
+def _quiet_retries() -> Iterator[None]:
+    """The library logs two lines for each try. Only a rate limit's long wait is worth telling."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        waiting = record.getMessage().startswith("Rate limited") and not bars_hidden()
+        return waiting or record.levelno != logging.WARNING
+
+    loggers = [logging.getLogger(each.__module__) for each in (http_backoff, hf_hub_download)]
+    for logger in loggers:
+        logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(keep)
 
 
 def _bar(label: str) -> type[tqdm]:
@@ -46,48 +174,3 @@ def _bar(label: str) -> type[tqdm]:
             super().__init__(**settings | {"desc": label, "disable": hidden, "file": sys.stderr})
 
     return Bar
-
-
-def fetch(name: str, revision: str, file: str) -> Path | None:
-    """The file's place in the hub's local cache, or None if the model has no such file."""
-    try:
-        cached = try_to_load_from_cache(name, file, revision=revision)
-        url = hf_hub_url(name, file, revision=revision)
-    except errors.HFValidationError:
-        raise UserError(f"There is no folder {name!r}, and no hub model has such a name.") from None
-    found = Path(cached) if isinstance(cached, str) else None
-    if cached is not None and re.fullmatch(r"[0-9a-f]{40}", revision):
-        return found
-    try:
-        # Ask once first: a download retries for half a minute, and then hides the cause.
-        get_hf_file_metadata(url, timeout=10)
-    except Exception as error:  # the HTTP library, and so its errors, change between releases
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        return found or _explain(error, status, name, revision, file)
-    try:
-        bar = _bar(f"{name.rpartition('/')[2]}/{file}")
-        return Path(hf_hub_download(name, file, revision=revision, tqdm_class=bar))
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or type(error).__name__
-        raise UserError(f"Downloading {file} of {name} failed ({cause}): try again.") from error
-
-
-def _explain(error: Exception, status: int | None, name: str, revision: str, file: str) -> Any:
-    if isinstance(error, errors.GatedRepoError):
-        raise UserError(
-            f"{name} is gated: accept its terms on its hub page, then run `hf auth login`."
-        ) from None
-    if isinstance(error, errors.RevisionNotFoundError):
-        raise UserError(f"{name} has no revision {revision!r}.") from None
-    if isinstance(error, errors.RepositoryNotFoundError) or status in (401, 403):
-        nearest = get_close_matches(name, set(PINNED) - {name}, n=1, cutoff=0.8)
-        guess = f" (did you mean {nearest[0]!r}?)" if nearest else ""
-        raise UserError(
-            f"There is no folder {name!r}, and the hub offers no public model of that name{guess}."
-        ) from None
-    if status == 404:
-        return None
-    cause = f"answered with error {status}" if status else "cannot be reached"
-    raise Unreachable(
-        f"{file} of {name} has not been downloaded, and the Hugging Face hub {cause}."
-    ) from None

@@ -11,14 +11,13 @@ def _config(settings: Settings) -> Config:
     Settings(scheme).only("position_embedding_type", "rotary")
     settings.only("is_folding_model", False, adds_weights=True)
     settings.only("is_decoder", False)
-    blanks = settings.get("token_dropout", False)
-    return Config(
+    config = Config(
         vocab=settings.get("vocab_size", 33),
         width=settings.get("hidden_size", 768),
         layers=settings.get("num_hidden_layers", 12),
         heads=settings.get("num_attention_heads", 12),
         family="encoder",
-        front="blanks" if blanks else "tokens",
+        front="blanks" if settings.get("token_dropout", False) else "tokens",
         mask_token=settings.get("mask_token_id"),
         position="rope",
         position_base=settings.get("rope_theta", 10000.0),
@@ -30,6 +29,8 @@ def _config(settings: Settings) -> Config:
         output="mlp",
         tie_output=settings.get("tie_word_embeddings", True),
     )
+    settings.only("head_dim", config.head_dim)
+    return config
 
 
 NORMS = {"attention_residual.norm": "attention.LayerNorm", "mlp_residual.norm": "LayerNorm"}

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfcourse.checkpoints.architecture import Architecture, Settings, in_blocks
 from tfcourse.model.config import Config
+from tfcourse.utils.errors import UserError
 
 
 def _config(settings: Settings) -> Config:
@@ -40,23 +41,35 @@ def _with_rope(config: Config, settings: Settings) -> Config:
     """Older files spread these settings over two places, and newer ones keep them together."""
     group = "rope_scaling" if settings.get("rope_scaling", {}) else "rope_parameters"
     inner = settings.get(group, {})
+    if any(isinstance(value, dict) for value in inner.values()) and not settings.counting:
+        raise UserError(f"tfcourse does not implement {group} for each type of layer.")
     kind = inner.get("rope_type", inner.get("type", "default"))
-    rope = Settings({**settings.values, **inner, f"{group}.rope_type": kind}, settings.counting)
+    rope = Settings(inner | {f"{group}.rope_type": kind}, settings.counting)
     rope.only(f"{group}.rope_type", "default", "linear", "llama3")
-    rope.only("partial_rotary_factor", 1)
-    base = rope.get("rope_theta", 10000.0)
+    for place in (settings, rope):
+        place.only("partial_rotary_factor", 1)
+    base = rope.positive("rope_theta", float(settings.positive("rope_theta", 10000.0)))
     config = replace(config, position_base=base)
     if kind not in ("linear", "llama3"):
         return config
+
+    def required(name: str) -> float:
+        if inner.get(name) is None:
+            raise UserError(f"{group} needs a {name}.")
+        return rope.positive(name, 1.0)
+
     # To reach further, the pairs turn more slowly: all of them, or only those that were slow.
-    speeds = 1 / base ** (np.arange(0, config.head_dim, 2) / config.head_dim)
-    unchanged = 0.0 * speeds
+    frequencies = 1 / base ** (np.arange(0, config.head_dim, 2) / config.head_dim)
+    unchanged = np.zeros_like(frequencies)
     if kind == "llama3":
-        turns = rope.get("original_max_position_embeddings", config.context) * speeds / (2 * np.pi)
-        ramp = rope.get("low_freq_factor", 1.0), rope.get("high_freq_factor", 4.0)
-        unchanged = np.interp(turns, ramp, (0, 1))
-    speeds *= unchanged + (1 - unchanged) / rope.get("factor", 1.0)
-    return replace(config, rope_speeds=tuple(speeds.tolist()))
+        name = "original_max_position_embeddings"  # this one wins outside the group
+        original = settings.positive(name, rope.positive(name, config.context))
+        low, high = required("low_freq_factor"), required("high_freq_factor")
+        if low > high:
+            raise UserError("low_freq_factor should not be above high_freq_factor.")
+        unchanged = np.interp(original * frequencies / (2 * np.pi), (low, high), (0, 1))
+    frequencies *= unchanged + (1 - unchanged) / required("factor")
+    return replace(config, rope_speeds=tuple(frequencies.tolist()))
 
 
 BLOCK = {

@@ -7,7 +7,14 @@ from tfcourse.model.config import Config
 
 
 def _config(settings: Settings) -> Config:
-    vocab, layers = settings.get("vocab_size", 32128), settings.get("num_layers", 6)
+    decoder_layers = settings.get("num_decoder_layers", settings.get("num_layers", 6))
+    settings = settings.with_aliases(
+        hidden_size="d_model",
+        num_attention_heads="num_heads",
+        num_hidden_layers="num_layers",
+        head_dim="d_kv",
+    )
+    vocab = settings.get("vocab_size", 32128)
     kind = settings.get("feed_forward_proj", "relu")
     settings.only("feed_forward_proj", *ACTIVATIONS, *(f"gated-{name}" for name in ACTIVATIONS))
     implied = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
@@ -16,7 +23,7 @@ def _config(settings: Settings) -> Config:
     encoder = Config(
         vocab=vocab,
         width=settings.get("d_model", 512),
-        layers=layers,
+        layers=settings.get("num_layers", 6),
         heads=settings.get("num_heads", 8),
         family="encoder",
         position="relative",
@@ -26,18 +33,19 @@ def _config(settings: Settings) -> Config:
         scale_scores=False,
         mlp_width=settings.get("d_ff", 2048),
         activation=settings.activation("dense_act_fn", implied),
-        gated=settings.get("is_gated_act", kind.startswith("gated-")),
+        gated=settings.flag("is_gated_act", kind.startswith("gated-")),
         norm="rms",
         norm_eps=settings.get("layer_norm_epsilon", 1e-6),
         bias=False,
     )
     if settings.get("architectures") == ["T5EncoderModel"]:
         return replace(encoder, output="none")
+    settings.only("is_encoder_decoder", True)
     return replace(
         encoder,
         family="encoder-decoder",
-        layers=settings.get("num_decoder_layers", layers),
-        output="scaled" if settings.get("scale_decoder_outputs", tied) else "plain",
+        layers=decoder_layers,
+        output="scaled" if settings.flag("scale_decoder_outputs", tied) else "plain",
         tie_output=tied,
         encoder=encoder,
         share_tokens=True,

@@ -12,6 +12,7 @@ def _config(settings: Settings) -> Config:
         width=settings.get("hidden_size", 768),
         layers=settings.get("num_hidden_layers", 12),
         heads=settings.get("num_attention_heads", 12),
+        head_width=settings.get("head_dim"),
         family="encoder",
         front="patches",
         channels=settings.get("num_channels", 3),
@@ -28,7 +29,7 @@ def _config(settings: Settings) -> Config:
 
 def _square(settings: Settings, name: str, default: int) -> int:
     value = settings.values.get(name, default)
-    side = value[0] if isinstance(value, list) and len(set(value)) == 1 else value
+    side = value[0] if isinstance(value, list) and value and value == value[::-1] else value
     if not isinstance(side, int) or side < 1:
         raise UserError(f"tfcourse implements only squares, not {name}={value}.")
     return side

@@ -8,6 +8,12 @@ from tfcourse.model.config import Config
 
 def _config(settings: Settings) -> Config:
     settings.only("scale_embedding", False)
+    settings = settings.with_aliases(
+        hidden_size="d_model",
+        num_attention_heads="encoder_attention_heads",
+        num_key_value_heads="encoder_attention_heads",
+        num_hidden_layers="encoder_layers",
+    )
     vocab = settings.get("vocab_size", 51865)
 
     def stack(name: str, context: int) -> Config:
