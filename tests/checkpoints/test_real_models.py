@@ -19,6 +19,14 @@ from tfcourse.checkpoints.hub import PINNED
 pytestmark = pytest.mark.slow
 GPT2, BERT, T5, SMOL = TEXT_MODELS = list(PINNED)[:4]
 TEXTS = ["Hello,  world!\n", " naïve café 日本語 🙂", "a [MASK] <extra_id_0> <|endoftext|> b", ""]
+TEXTS += ["x =  12\n\n3", "<|im_start|>user <|en|><|0.02|> <mask>MK</s>", topics["types"][:3000]]
+OTHER_MODELS = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "distilbert/distilgpt2",
+    "google-bert/bert-base-cased",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "google/flan-t5-small",
+]
 
 
 @pytest.mark.parametrize("name", TEXT_MODELS)
@@ -37,6 +45,14 @@ def test_logits_counts_and_greedy_tokens_agree(name):
         ids, mask = tokenizer.batch(prompts)
         alone = tfcourse.generate(model, second, 8, cache=False, end_tokens=())
         assert torch.equal(tfcourse.generate(model, ids, 8, mask=mask, end_tokens=())[1:], alone)
+
+
+@pytest.mark.parametrize("name", [*list(PINNED)[5:], *OTHER_MODELS])
+def test_other_tokenizers_agree(name):
+    tokenizer = tfcourse.load_tokenizer(name)
+    reference = transformers.AutoTokenizer.from_pretrained(name, revision=PINNED.get(name))
+    assert [tokenizer.encode(text).tolist() for text in TEXTS] == reference(TEXTS).input_ids
+    assert len(tokenizer) == len(reference)
 
 
 @pytest.mark.parametrize("name", TEXT_MODELS)

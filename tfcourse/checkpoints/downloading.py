@@ -1,16 +1,19 @@
 """Fetch a model's files ahead of time, so that it loads with no network."""
 
-from tfcourse.checkpoints.files import Checkpoint
-
-EXTRAS = ("generation_config.json", "preprocessor_config.json")
-OLDER_TOKENIZER = ("tokenizer_config.json", "vocab.txt", "vocab.json", "merges.txt")
+from tfcourse.checkpoints.files import PREPROCESSOR, PROCESSOR, Checkpoint
+from tfcourse.checkpoints.saved import MODEL_TYPE
+from tfcourse.checkpoints.tokenization.files import VOCABULARIES, read_tokenizer_files
+from tfcourse.utils.textfiles import read_json
 
 
 def download(name: str) -> int:
     """Make sure that the hub's local cache holds a model. Returns the bytes of its weights."""
     checkpoint = Checkpoint(name)
-    checkpoint.need("config.json")
-    weights = checkpoint.weight_files()
-    for file in EXTRAS + (() if checkpoint.optional("tokenizer.json") else OLDER_TOKENIZER):
-        checkpoint.optional(file)
+    own = read_json(checkpoint.need("config.json")).get("model_type") == MODEL_TYPE
+    # The weights alone would not show a finished download: `load` fetches them too.
+    precedes = (*VOCABULARIES, PREPROCESSOR)
+    for file in ("generation_config.json", PROCESSOR, PREPROCESSOR):
+        checkpoint.optional(file, precedes)
+    read_tokenizer_files(checkpoint, precedes)
+    weights = checkpoint.weight_files("weights") if own else checkpoint.weight_files()
     return sum(file.stat().st_size for file in weights)

@@ -1,17 +1,18 @@
 """Text to a trained model's ids, and back."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 
 import tokenizers
 import torch
-from tokenizers.implementations import BaseTokenizer, BertWordPieceTokenizer, ByteLevelBPETokenizer
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tfcourse.checkpoints.files import Checkpoint, NameOrPath
+from tfcourse.checkpoints.tokenization.backend import refusing
+from tfcourse.checkpoints.tokenization.files import read_tokenizer_files
+from tfcourse.checkpoints.tokenization.pipelines import build_pipeline
 from tfcourse.utils.errors import UserError
-from tfcourse.utils.textfiles import read_json, tidy
+from tfcourse.utils.textfiles import tidy
 
 Ids = Tensor | Iterable[int]
 
@@ -34,7 +35,8 @@ class Tokenizer:
             raise TypeError(f"encode takes one string, not a {type(text).__name__}: see batch.")
         if text.encode(errors="replace").decode() != text:
             raise UserError("The text holds bytes that are not characters: check its encoding.")
-        ids = self.backend.encode(text, add_special_tokens=special).ids
+        with refusing("This tokenizer cannot encode the text"):
+            ids = self.backend.encode(text, add_special_tokens=special).ids
         return torch.tensor(ids, dtype=torch.long)
 
     def batch(self, texts: str | Sequence[str]) -> tuple[Tensor, Tensor]:
@@ -47,18 +49,18 @@ class Tokenizer:
 
     def decode(self, ids: Ids, special: bool = False) -> str:
         """The text of one row of ids. Start, end and other special tokens are left out."""
-        return self.backend.decode(_numbers(ids), skip_special_tokens=not special)
+        return self.backend.decode(_id_list(ids), skip_special_tokens=not special)
 
     def pieces(self, ids: Ids) -> list[str]:
         """The text of each token on its own."""
-        return [self.decode([number], special=True) for number in _numbers(ids)]
+        return [self.decode([number], special=True) for number in _id_list(ids)]
 
     def stream(self, tokens: Iterable[Tensor | int], after: Ids = ()) -> Iterator[str]:
         """Text in pieces, as tokens arrive. `after` is the prompt, which can affect spacing.
 
         One character may be spread over several tokens, and is held back until it is whole.
         """
-        ids = _numbers(after)
+        ids = _id_list(after)
         text = self.decode(ids)
         shown = len(text)
         for token in tokens:
@@ -91,71 +93,24 @@ class CharacterTokenizer(Tokenizer):
         return ids
 
 
-def _numbers(ids: Ids) -> list[int]:
+def _id_list(ids: Ids) -> list[int]:
     if isinstance(ids, Tensor) and ids.ndim != 1:
         raise UserError(f"Give one row of ids, such as ids[0], not the shape {tuple(ids.shape)}.")
     numbers = [int(number) for number in ids]
     if numbers and min(numbers) < 0:
         raise UserError(f"Token id {min(numbers)} is out of range: ids start at 0.")
+    if numbers and max(numbers) >= 2**32:
+        raise UserError(f"Token id {max(numbers)} is out of range for any vocabulary.")
     return numbers
 
 
 def load_tokenizer(place: NameOrPath, revision: str | None = None) -> Tokenizer:
     """The tokenizer that belongs with `tfcourse.load(place)`."""
     checkpoint = Checkpoint(place, revision)
-    config = checkpoint.optional("config.json")
-    if config and isinstance(characters := read_json(config).get("characters"), str):
+    files = read_tokenizer_files(checkpoint)
+    if isinstance(characters := files.config.get("characters"), str):
         return CharacterTokenizer(characters)
-    path = checkpoint.optional("tokenizer.json")
-    backend = None if path else _from_older_files(checkpoint)
-    if backend is None:
-        description = read_json(checkpoint.need("tokenizer.json"))
-        try:
-            backend = tokenizers.Tokenizer.from_str(json.dumps(description))
-        except Exception as error:  # the library raises nothing narrower
-            raise UserError(f"{path} does not describe a tokenizer ({error}).") from None
-    return Tokenizer(backend)
-
-
-def _from_older_files(checkpoint: Checkpoint) -> tokenizers.Tokenizer | None:
-    options = checkpoint.optional("tokenizer_config.json")
-    settings = read_json(options) if options else {}
-    words = checkpoint.optional("vocab.txt")
-    if words and settings.get("tokenizer_class") == "EsmTokenizer":
-        return _for_proteins(words.read_text(encoding="utf-8-sig").split())
-    pieces, merges = checkpoint.optional("vocab.json"), checkpoint.optional("merges.txt")
-    older: BaseTokenizer
     try:
-        if words:
-            older = BertWordPieceTokenizer(
-                str(words),
-                lowercase=settings.get("do_lower_case", True),
-                strip_accents=settings.get("strip_accents"),
-                handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
-            )
-        elif pieces and merges:
-            spaced = settings.get("add_prefix_space", False)
-            older = ByteLevelBPETokenizer(str(pieces), str(merges), add_prefix_space=spaced)
-            if older.token_to_id("<|endoftext|>") is not None:
-                older.add_special_tokens(["<|endoftext|>"])
-        else:
-            return None
-    except Exception as error:
-        raise UserError(f"The vocabulary of {checkpoint.name} is damaged ({error}).") from None
-    return tokenizers.Tokenizer.from_str(older.to_str())
-
-
-def _for_proteins(tokens: list[str]) -> tokenizers.Tokenizer:
-    """One token for each letter, between a start and an end token."""
-    ids = {token: number for number, token in enumerate(tokens)}
-    backend = tokenizers.Tokenizer(
-        tokenizers.models.BPE(ids, merges=[], unk_token="<unk>", fuse_unk=True)
-    )
-    backend.add_special_tokens([token for token in tokens if token.startswith("<")])
-    backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
-    ends = [(token, ids[token]) for token in ("<cls>", "<eos>")]
-    backend.post_processor = tokenizers.processors.TemplateProcessing(
-        "<cls> $A <eos>", special_tokens=ends
-    )
-    backend.decoder = tokenizers.decoders.Fuse()
-    return backend
+        return Tokenizer(build_pipeline(files))
+    except UserError as error:
+        raise UserError(f"In the tokenizer of {checkpoint.name}: {error}") from None

@@ -1,0 +1,202 @@
+"""One function for each of transformers' tokenizer classes.
+
+A class takes only the vocabulary, the merges and the post-processor from tokenizer.json. It builds
+the rest from tokenizer_config.json, which therefore wins where the two disagree.
+"""
+
+import json
+from typing import Any
+
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, normalizers, pre_tokenizers
+
+from tfcourse.checkpoints.architecture import Settings
+from tfcourse.checkpoints.saved import MODEL_TYPE
+from tfcourse.checkpoints.tokenization.added_tokens import EXTRA, AddedTokens, read_added_tokens
+from tfcourse.checkpoints.tokenization.backend import parse, surround
+from tfcourse.checkpoints.tokenization.files import CLASS_OF_MODEL, GENERIC, TokenizerFiles
+from tfcourse.checkpoints.tokenization.whisper import prefix_ids
+from tfcourse.utils.errors import UserError
+
+END_OF_TEXT = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
+UNSUPPORTED = (
+    "auto_map",
+    "fast_tokenizer_files",
+    "fix_mistral_regex",
+    "gguf_file",
+    "init_inputs",
+    "merges",
+    "vocab",
+)
+
+
+def build_pipeline(files: TokenizerFiles) -> Tokenizer:
+    """The pipeline that these files describe, or a refusal that names a setting."""
+    settings, name = Settings(files.settings | files.special_tokens_map), files.tokenizer_class
+    for setting in UNSUPPORTED:
+        settings.only(setting, False, [], {})
+    if name != GENERIC:  # transformers overrules the class that some other models declare
+        Settings(files.config).only("model_type", *CLASS_OF_MODEL, "llama", MODEL_TYPE, "")
+    if name and name not in PIPELINES:
+        raise UserError(f"tfcourse does not implement the setting tokenizer_class={name!r}.")
+    if not files.model:
+        raise UserError(
+            "It has no tokenizer.json with a vocabulary, nor the vocab.txt or vocab.json that some "
+            "classes read instead. SentencePiece files are not read."
+        )
+    backend = PIPELINES[name](files, settings)
+    backend.encode_special_tokens = settings.get("split_special_tokens", False)
+    return backend
+
+
+def _generic(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    backend = parse(files.serialized)
+    _add_tokens(backend, files, {})
+    return backend
+
+
+def _gpt2(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    backend = _byte_level(files, settings)
+    tokens = _add_tokens(backend, files, END_OF_TEXT | {"pad_token": None})
+
+    def end(role: str) -> list[int]:
+        wanted = settings.get(f"add_{role}", False) and role in tokens.named
+        return [_id(backend, tokens, role)] if wanted else []
+
+    if not files.serialized:  # whose own post-processor would win
+        surround(backend, end("bos_token"), end("eos_token"))
+    return backend
+
+
+def _whisper(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    backend = _byte_level(files, settings)
+    tokens = _add_tokens(backend, files, END_OF_TEXT)
+    surround(backend, prefix_ids(backend, tokens, settings), [_id(backend, tokens, "eos_token")])
+    return backend
+
+
+def _bert(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    roles = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "sep", "pad", "cls", "mask")}
+    tokens = read_added_tokens(files, roles)
+    unknown = _unknown_token(files, tokens)
+    options = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    backend = _with_model(files, "WordPiece", unk_token=unknown, **options)
+    lowercase = settings.get("do_lower_case", True)
+    backend.normalizer = normalizers.BertNormalizer(
+        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+        strip_accents=settings.get("strip_accents", lowercase),
+        lowercase=lowercase,
+    )
+    backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    backend.decoder = decoders.WordPiece()
+    backend.add_tokens(tokens.to_add([]))
+    surround(backend, [_id(backend, tokens, "cls_token")], [_id(backend, tokens, "sep_token")])
+    return backend
+
+
+def _t5(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    normalizer = Settings(files.serialized).get("normalizer", {})
+    steps = Settings(normalizer).get("normalizers", [normalizer])
+    kept = [step for step in steps if isinstance(step, dict) and step.get("type") == "Precompiled"]
+    backend = _with_model(files, "Unigram", kept[0] if kept else None, unk_id=2)
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
+    )
+    backend.decoder = decoders.Metaspace()
+    roles = {"eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>"}
+    sentinels = [f"<extra_id_{number}>" for number in range(settings.get("extra_ids", 100))]
+    tokens = _add_tokens(backend, files, roles | {EXTRA: sentinels})
+    surround(backend, [], [_id(backend, tokens, "eos_token")])
+    return backend
+
+
+def _llama(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    if '"ByteLevel"' in json.dumps(files.serialized):  # many such models declare this class wrongly
+        return _generic(files, settings)
+    backend = _with_model(files, "BPE", fuse_unk=True, byte_fallback=True)
+    spaced = settings.get("add_prefix_space", True)
+    scheme = "never" if not spaced else "always" if settings.get("legacy", False) else "first"
+    backend.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=scheme, split=False)
+    joining = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    backend.decoder = decoders.Sequence([*joining, decoders.Strip(" ", left=int(spaced))])
+    _add_tokens(backend, files, {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"})
+    return backend
+
+
+def _esm(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    """Every token is matched whole. Each word that is left over is unknown."""
+    roles = {f"{role}_token": f"<{role}>" for role in ("unk", "cls", "pad", "mask", "eos")}
+    tokens = read_added_tokens(files, roles)
+    if any(token.single_word for token in tokens.numbered.values()):
+        raise UserError("tfcourse does not implement the setting single_word=true for ESM.")
+    vocab = {text.strip(): number for text, number in files.model["vocab"].items()}
+    special = {text for text in vocab if text.startswith("<")}
+    vocab |= {token.content: number for number, token in tokens.numbered.items()}
+    for token in tokens.to_add([]):
+        vocab.setdefault(token.content, len(vocab))
+        if token.special:
+            special.add(token.content)
+    if len(set(vocab.values())) < len(vocab):
+        raise UserError("added_tokens.json or added_tokens_decoder leaves two tokens with one id.")
+    model = {"type": "WordLevel", "vocab": vocab, "unk_token": _unknown_token(files, tokens)}
+    backend = parse({"model": model})
+    backend.pre_tokenizer = pre_tokenizers.Split(Regex(r"[\s\x1c-\x1f]+"), "removed")  # str.split
+    backend.decoder = decoders.Fuse()
+    whole = special if settings.get("split_special_tokens", False) else vocab
+    backend.add_tokens([AddedToken(t, special=t in special, normalized=False) for t in whole])
+    end = [_id(backend, tokens, "eos_token")] if "eos_token" in tokens.named else []
+    surround(backend, [_id(backend, tokens, "cls_token")], end)
+    return backend
+
+
+PIPELINES = {
+    GENERIC: _generic,
+    "GPT2Tokenizer": _gpt2,
+    "WhisperTokenizer": _whisper,
+    "BertTokenizer": _bert,
+    "T5Tokenizer": _t5,
+    "LlamaTokenizer": _llama,
+    "EsmTokenizer": _esm,
+}
+
+
+def _byte_level(files: TokenizerFiles, settings: Settings) -> Tokenizer:
+    backend = _with_model(files, "BPE")
+    spaced = settings.get("add_prefix_space", False)
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=spaced)
+    backend.decoder = decoders.ByteLevel()
+    return backend
+
+
+def _with_model(
+    files: TokenizerFiles, kind: str, normalizer: Any = None, **options: Any
+) -> Tokenizer:
+    if (stored := files.model.get("type", kind)) != kind:
+        raise UserError(
+            f"tokenizer.json holds a {stored} model, and tokenizer_class={files.tokenizer_class!r} "
+            f"needs {kind}: set it to 'PreTrainedTokenizerFast' in tokenizer_config.json."
+        )
+    if not files.model.get("vocab"):
+        raise UserError("The vocabulary is empty.")
+    model = {key: files.model[key] for key in ("vocab", "merges") if key in files.model}
+    kept = {key: files.serialized.get(key) for key in ("post_processor", "padding")}
+    return parse(kept | {"normalizer": normalizer, "model": model | options | {"type": kind}})
+
+
+def _add_tokens(backend: Tokenizer, files: TokenizerFiles, defaults: dict[str, Any]) -> AddedTokens:
+    padding = {"pad_token": backend.padding["pad_token"]} if backend.padding else {}
+    tokens = read_added_tokens(files, padding | defaults)
+    backend.add_tokens(tokens.to_add(list(backend.get_added_tokens_decoder().values())))
+    return tokens
+
+
+def _id(backend: Tokenizer, tokens: AddedTokens, role: str) -> int:
+    if (number := backend.token_to_id(tokens.content(role))) is None:
+        raise UserError(f"{role} should name a token.")
+    return number
+
+
+def _unknown_token(files: TokenizerFiles, tokens: AddedTokens) -> str:
+    vocab = files.model.get("vocab")
+    if (unknown := tokens.content("unk_token")) not in (vocab if isinstance(vocab, dict) else ()):
+        raise UserError(f"The vocabulary lacks its unk_token, {unknown!r}: it may be damaged.")
+    return unknown
