@@ -22,7 +22,11 @@ def assert_close(ours, expected):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"qkv_bias": False, "num_channels": 1, "patch_size": [6, 6], "hidden_act": "relu"}],
+    [
+        {},
+        {"head_dim": 5},
+        {"qkv_bias": False, "num_channels": 1, "patch_size": [6, 6], "hidden_act": "relu"},
+    ],
 )
 def test_a_tiny_vit(tmp_path, settings):
     model, reference = tfcourse.load(save_tiny(tmp_path, "vit", **settings)), theirs(tmp_path)
@@ -153,6 +157,25 @@ def test_a_stereo_recording_keeps_its_pitch_length_and_loudness(tmp_path, suffix
     assert len(samples) == pytest.approx(16_000, rel=0.05)
     assert np.abs(np.fft.rfft(samples, 16_000)).argmax() == 440
     assert samples.std() == pytest.approx(tone.std(), rel=0.1)
+
+
+def test_recordings_of_two_formats_that_were_joined(tmp_path):
+    for name, rate, layout in [("a", 44100, "stereo"), ("b", 32000, "mono")]:
+        with av.open(tmp_path / name, "w", format="adts") as file:
+            stream = file.add_stream("aac", rate=rate, layout=layout)
+            silence = np.zeros((stream.layout.nb_channels, rate), np.float32)
+            frame = av.AudioFrame.from_ndarray(silence, format="fltp", layout=layout)
+            frame.rate = rate
+            file.mux([*stream.encode(frame), *stream.encode(None)])
+    (tmp_path / "both.aac").write_bytes(b"".join((tmp_path / name).read_bytes() for name in "ab"))
+    assert len(media.read_sound(tmp_path / "both.aac")) == pytest.approx(32_000, rel=0.1)
+
+
+def test_whispers_second_name_for_its_heads_wins(tmp_path):
+    oracle.edit_config(save_tiny(tmp_path, "whisper"), num_attention_heads=2)
+    frames, ids = torch.randn(3, 5, 18), oracle.padded(7)[0]
+    expected = theirs(tmp_path)(frames, decoder_input_ids=ids).logits
+    assert_close(tfcourse.load(tmp_path)(ids, source=frames), expected)
 
 
 def test_a_file_that_cannot_be_read_is_named(tmp_path):

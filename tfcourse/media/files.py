@@ -10,10 +10,15 @@ def existing(path: str | Path) -> Path:
     """The path, if it is a file with something in it."""
     if not isinstance(path, str | PathLike):
         raise TypeError(f"Give a file's name, not a value of type {type(path).__name__}.")
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise UserError(f"There is no file {path.absolute()}.")
-    if not path.stat().st_size:
+    try:
+        path = Path(path).expanduser()
+        if not path.is_file():
+            raise UserError(f"There is no file {path.absolute()}.")
+        with path.open("rb") as file:
+            empty = not file.read(1)
+    except (OSError, RuntimeError) as error:  # the latter for ~ with an unknown user
+        raise UserError(f"Cannot read {path} ({error}).") from None
+    if empty:
         raise UserError(f"{path} is empty.")
     return path
 

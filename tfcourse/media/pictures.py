@@ -1,5 +1,6 @@
 """A picture, from its file to a model's pixels."""
 
+import struct
 import warnings
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from torch import Tensor
 from tfcourse.checkpoints.architecture import Settings
 from tfcourse.checkpoints.files import Checkpoint, NameOrPath
 from tfcourse.media.files import existing, unreadable
+from tfcourse.media.processors import processor_settings
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.textfiles import read_json
 from tfcourse.validation.settings import check_count
 
 register_heif_opener()  # what iPhones save
+
+VIT_PROCESSORS = ("ViTFeatureExtractor", *(f"ViTImageProcessor{e}" for e in ("", "Fast", "Pil")))
 
 
 def sample_picture() -> Path:
@@ -40,7 +44,7 @@ def read_picture(path: str | Path, longest: int | None = None) -> np.ndarray:
             picture = _in_eight_bits(opened)
             if longest:
                 picture.thumbnail((longest, longest))
-            ImageOps.exif_transpose(picture, in_place=True)
+            _turn_upright(picture)
             if picture.has_transparency_data:
                 white = Image.new("RGBA", picture.size, "white")
                 picture = Image.alpha_composite(white, picture.convert("RGBA"))
@@ -51,11 +55,19 @@ def read_picture(path: str | Path, longest: int | None = None) -> np.ndarray:
         raise unreadable(path, "picture", "JPEG, PNG, HEIC, AVIF, WebP, GIF and TIFF") from None
 
 
+def _turn_upright(picture: Image.Image) -> None:
+    try:
+        ImageOps.exif_transpose(picture, in_place=True)
+    except (TypeError, struct.error) as error:  # Pillow rewrites every tag, and trusts their types
+        raise OSError("damaged EXIF data") from error
+
+
 def _in_eight_bits(picture: Image.Image) -> Image.Image:
     """Pillow would clip deep greys to white, and round fractions down to black."""
     if not picture.mode.startswith(("I", "F")):
         return picture
-    values = np.nan_to_num(np.asarray(ImageOps.exif_transpose(picture), dtype=np.float32))
+    _turn_upright(picture)
+    values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
     whites = {"I": (255, 65535), "F": (1, 255, 65535)}.get(picture.mode, (65535,))
     white = next((level for level in whites if values.max() <= level), values.max())
     return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
@@ -63,31 +75,62 @@ def _in_eight_bits(picture: Image.Image) -> Image.Image:
 
 def prepare_picture(picture: np.ndarray, model: NameOrPath) -> Tensor:
     """Resize and rescale a picture as a model's own settings say: (1, 3, side, side)."""
-    if getattr(picture, "dtype", None) != np.uint8 or picture.shape[2:] != (3,):
+    if getattr(picture, "dtype", None) != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
         raise UserError(
             "A picture should be an array like read_picture's: (height, width, 3), uint8."
         )
-    settings = Settings(read_json(Checkpoint(model).need("preprocessor_config.json")))
+    settings = processor_settings(model, "image_processor")
+    # Other classes have other defaults and steps. The second setting is the older name.
+    kind = "image_processor_type"
+    kind = kind if settings.get(kind) else "feature_extractor_type"
+    settings.only(kind, *VIT_PROCESSORS)
     settings.only("do_center_crop", False)
-    size = settings.get("size") or 224
-    size = size if isinstance(size, dict) else {"height": size, "width": size}
-    if not {"height", "width"} <= set(size):
-        raise UserError(f"tfcourse does not implement the setting size={size}.")
+    if settings.get("do_pad", False):
+        settings.only("pad_size")
     image = Image.fromarray(picture)
-    if settings.get("do_resize", True):
-        image = image.resize((size["width"], size["height"]), settings.get("resample", 2))
+    if settings.flag("do_resize", True):
+        settings.only("resample", *Image.Resampling)
+        image = image.resize(_width_and_height(settings), settings.get("resample", 2))
     values = np.asarray(image, dtype=float)
-    if settings.get("do_rescale", True):
+    if settings.flag("do_rescale", True):
         values = values * settings.get("rescale_factor", 1 / 255)
-    if settings.get("do_normalize", True):
-        mean, spread = (settings.values.get(name, 0.5) for name in ("image_mean", "image_std"))
-        values = (values - mean) / spread
+    if settings.flag("do_normalize", True):
+        mean, std = (_per_channel(settings, name) for name in ("image_mean", "image_std"))
+        if not std.all():
+            raise UserError("image_std should not be 0.")
+        values = (values - mean) / std
     return torch.tensor(values.transpose(2, 0, 1)[None], dtype=torch.float32).contiguous()
+
+
+def _width_and_height(settings: Settings) -> tuple[int, int]:
+    match size := settings.get("size") or {"height": 224, "width": 224}:
+        case {"height": int(height), "width": int(width), **rest} if not any(rest.values()):
+            pass
+        case [int(height), int(width)]:
+            pass
+        case int() if settings.get("default_to_square", True):
+            height = width = size
+        case _:
+            height = width = 0
+    if min(height, width) < 1:
+        raise UserError(f"tfcourse implements only a fixed height and width, not size={size}.")
+    return width, height
+
+
+def _per_channel(settings: Settings, name: str) -> np.ndarray:
+    value = settings.get(name)
+    numbers = value if isinstance(value, list) else [0.5 if value is None else value] * 3
+    if len(numbers) != 3 or not all(isinstance(each, int | float) for each in numbers):
+        raise UserError(f"{name} should be one number or three, not {value!r}.")
+    return np.array(numbers)
 
 
 def class_names(model: NameOrPath) -> list[str]:
     """What each of a classifier's logits stands for."""
-    names = read_json(Checkpoint(model).need("config.json")).get("id2label")
+    names = Settings(read_json(Checkpoint(model).need("config.json"))).get("id2label", {})
     if not names:
         raise UserError(f"The config.json of {model} names no classes.")
-    return [names[number] for number in sorted(names, key=int)]
+    ids = [str(number) for number in range(len(names))]
+    if set(ids) != set(names):
+        raise UserError(f"In the config.json of {model}, id2label should count from 0 with no gap.")
+    return [names[number] for number in ids]

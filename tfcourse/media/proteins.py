@@ -13,9 +13,9 @@ def amino_acids(text: str) -> str:
     if len(lines) - len(chain) > 1:
         raise UserError("This holds several proteins, each under a > heading: give just one.")
     letters = re.sub(r"[\s\d]", "", "".join(chain)).removesuffix("*")
-    if stranger := re.search("[^A-Za-z]", letters):
+    if invalid := re.search("[^A-Za-z]", letters):
         raise UserError(
-            f"{stranger[0]!r} is no amino acid: write one letter for each, as in 'MQIFVK'."
+            f"{invalid[0]!r} is no amino acid: write one letter for each, as in 'MQIFVK'."
         )
     if not letters:
         raise UserError("There are no amino acids here. A heading must have a line to itself.")
