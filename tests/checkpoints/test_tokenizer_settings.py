@@ -270,3 +270,11 @@ def test_no_wrong_value_escapes_as_another_error(tmp_path, family):
         for name in files:
             (tmp_path / name).unlink()
     assert refused > 30
+
+
+def test_another_class_is_read_from_its_tokenizer_json_with_a_warning(tmp_path):
+    backend = tokenizers.Tokenizer(models.BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")]))
+    backend.save(str(tmp_path / "tokenizer.json"))
+    write(tmp_path, {"tokenizer_config.json": {"tokenizer_class": "Qwen2Tokenizer"}})
+    with pytest.warns(UserWarning, match="'Qwen2Tokenizer', so it uses tokenizer.json"):
+        assert tfcourse.load_tokenizer(tmp_path).encode("aba").tolist() == [2, 0]

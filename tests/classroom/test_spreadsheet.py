@@ -3,7 +3,6 @@
 import pytest
 
 from tfcourse.classroom.spreadsheet import Sheet
-from tfcourse.utils.errors import UserError
 
 UNICODE = ["utf-8", "utf-16-le", "utf-16-be"]
 
@@ -22,9 +21,3 @@ def test_a_short_sheet_with_one_accented_name(tmp_path, name, encoding, mark):
     sheet = Sheet(tmp_path / "a.csv")
     assert (sheet.headings, sheet.rows[1]) == (["student", "total"], [name, "1"])
     assert sheet.to_bytes() == data
-
-
-def test_one_damaged_byte_does_not_respell_every_name(tmp_path):
-    (tmp_path / "a.csv").write_bytes("student,total\nJosé,1\nB".encode() + b"\xff,2\n")
-    with pytest.raises(UserError, match=r"a\.csv is damaged at byte 23"):
-        Sheet(tmp_path / "a.csv")

@@ -126,6 +126,7 @@ def test_the_old_wiring_is_a_view_of_the_blocks_norms():
 def test_a_block_that_is_given_other_wiring_uses_it(family):
     model, post = (tiny(family=family, norm_placement=each) for each in ("pre", "post"))
     block, x = model.decoder.blocks[0], torch.randn(1, 4, 12).double()
+    block.load_state_dict(post.decoder.blocks[0].state_dict())
     given = (x, Sight(), x if block.reads_source else None)
     replacement = Residual(post.config)
     replacement.norm = block.mlp_norm

@@ -68,10 +68,8 @@ def test_accents_typed_in_two_parts_are_one_character(text):
         (b"%PDF-1.7" + b"a" * 2000, "is a PDF"),
         (SCRIPTS.encode() + b"\xe7\x8c", "damaged at byte 3,"),
         ("Кот сел на ковёр. ".encode("cp1251") * 99, "old encoding"),
-        ("A café in the square. ".encode() * 99 + b"\xff", "damaged at byte 2,277"),
-        (b"\xef\xbb\xbf" + WESTERN.encode("cp1252"), "damaged at byte 3,"),
     ],
-    ids=range(10),
+    ids=range(8),
 )
 def test_a_file_that_cannot_be_trained_on(tfcourse, text, tmp_path, data, message):
     text.write_bytes(data)

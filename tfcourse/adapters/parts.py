@@ -47,8 +47,8 @@ def _make_block(part: Part, config: Any, **parts: Part) -> nn.Module:
     block = part(config, **parts)
     if config.family == "encoder-decoder" and not _accepts(block.forward, *range(4)):
         raise UserError(
-            f"In an encoder-decoder, {_name(part)} must also attend to the source: give its forward "
-            "the arguments (x, context, source=None, source_context=None)."
+            f"In an encoder-decoder, {_name(part)} must also attend to the source. Give its "
+            "forward the arguments (x, context, source=None, source_context=None)."
         )
     return block
 

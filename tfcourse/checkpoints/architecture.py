@@ -112,8 +112,8 @@ class Architecture:
         """What the checkpoint calls one of our parameters."""
         if self.names is None:
             return ours
-        number = "".join(re.findall(r"\d+", ours))
-        general = re.sub(r"\d+", "#", ours)
+        number = "".join(re.findall(r"\b\d+\b", ours))
+        general = re.sub(r"\b\d+\b", "#", ours)
         layer, _, kind = general.rpartition(".")
         return (self.names.get(general) or f"{self.names[layer]}.{kind}").replace("#", number)
 

@@ -112,7 +112,10 @@ def _match(
         if theirs[name] in tensors and new_parts.part_holding(name)
     }
     if missing := {theirs[name] for name in absent - added}:
-        raise UserError(f"its weights lack {_some(missing)}, which its config.json calls for.")
+        setting = " by tie_word_embeddings=false" * (absent == {"head.weight"})
+        raise UserError(
+            f"its weights lack {_some(missing)}, which its config.json calls for{setting}."
+        )
     unused = tensors.keys() - {theirs.get(name) for name in (*weights, *dropped)}
     if unknown := {name for name in unused if not re.fullmatch(TASK_HEADS, name)}:
         raise UserError(f"its config.json has no place for the weights {_some(unknown)}.")

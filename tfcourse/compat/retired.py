@@ -205,3 +205,10 @@ def sublayers(model: Any) -> dict[str, tuple[nn.Module, nn.Module]]:
         for name, block in named_blocks(model)
         for kind, sublayer in sublayers_of(block).items()
     }
+
+
+def fetch(name: str, revision: str, file: str) -> Any:
+    """A file's place in the hub's local cache, or None if the model has no such file."""
+    from tfcourse.checkpoints.hub import Repository
+
+    return Repository(name, revision).fetch(file)

@@ -58,6 +58,10 @@ NAMES = {
     "tfcourse.checker.live_cell": {"MOST_CHARACTERS": "MAX_CHARACTERS"},
     "tfcourse.checker.running": {"MOST_NUMBERS": "MAX_NUMBERS"},
     "tfcourse.checkpoints.files": {"Place": "NameOrPath"},
+    "tfcourse.checkpoints.hub": {
+        "Unreachable": "tfcourse.checkpoints.hub_errors:Unreachable",
+        "fetch": "tfcourse.compat.retired:fetch",
+    },
     "tfcourse.classroom.assignment": {"CHECKOUT": "CHECKOUT_EXERCISES", "READY": "BUILT_IN"},
     "tfcourse.classroom.grade.command": {"FILLED": "GRADEBOOK", "KEPT": "CACHE"},
     "tfcourse.classroom.grade.reports": {
@@ -97,6 +101,7 @@ NAMES = {
     "tfcourse.classroom.lms.gradebook": {
         "CANVAS_NAMES": "tfcourse.classroom.lms.canvas:NAME_HEADINGS",
         "Filled": "FilledGradebook",
+        "Gradebook": "tfcourse.classroom.lms.exports:open_gradebook",
     },
     "tfcourse.classroom.lms.gradescope": {
         "MEGABYTES": "MAX_MEGABYTES",
@@ -131,6 +136,7 @@ NAMES = {
     "tfcourse.inference.completion": {"USUAL_LENGTH": "DEFAULT_LENGTH"},
     "tfcourse.inference.fast_step": {"QuickStep": "FastStep"},
     "tfcourse.inference.sampling": {"dice_for": "rngs_for"},
+    "tfcourse.media.sound": {"ENCODERS_PADDING": "CODEC_PADDING"},
     "tfcourse.model.attention": {"SEE_ALL": "NO_CONTEXT", "Sight": "AttentionContext"},
     "tfcourse.model.block": {
         "ACTIVATIONS": "tfcourse.model.mlp:ACTIVATIONS",

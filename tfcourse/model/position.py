@@ -95,7 +95,7 @@ class Alibi(PositionScheme):
 
 
 class Relative(PositionScheme):
-    """T5's: add a trained number to each score, one for each head and each bucket (range) of distances."""
+    """T5's: add a trained number to each score, by head and by bucket (range) of distances."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)

@@ -21,14 +21,14 @@ def decode_text(data: bytes, name: object = "The file", errors: str = "strict") 
     """
     from charset_normalizer import from_bytes  # the page imports this module, and has NumPy alone
 
-    allowed = ["utf_8"] if _holds_utf8(data) else ENCODINGS
-    match = from_bytes(
-        data, cp_isolation=allowed, threshold=MAX_MESS, preemptive_behaviour=False
-    ).best()
-    encoding = match.encoding if match else "utf_8"
+    matches = from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=MAX_MESS, preemptive_behaviour=False
+    )
+    # They come best first, but a few names in UTF-8 can look tidier as Windows-1252.
+    encoding = min((each.encoding for each in matches), key=lambda e: e != "utf_8", default="utf_8")
     if encoding in ("utf_16", "utf_32"):  # these would drop the mark, and forget the byte order
         encoding += "_le" if data[0] == 0xFF else "_be"
-    del match  # it holds a copy of the text
+    del matches  # they hold copies of the text
     try:
         return data.decode(encoding, errors), encoding
     except UnicodeDecodeError as error:
@@ -36,14 +36,6 @@ def decode_text(data: bytes, name: object = "The file", errors: str = "strict") 
             f"{name} is damaged at byte {error.start:,}, or is a binary file, or is in an old "
             "encoding that cannot be guessed: save it again as UTF-8."
         ) from None
-
-
-def _holds_utf8(data: bytes) -> bool:
-    """Under any options, the library reads some such files as Windows-1252, with "Ã©" for "é"."""
-    text = data.decode(errors="replace")
-    broken = text.count("\ufffd")
-    whole = len(text) - len(text.encode("ascii", errors="ignore")) - broken
-    return text.startswith("\ufeff") or whole >= max(1, broken)
 
 
 def tidy(text: str) -> str:

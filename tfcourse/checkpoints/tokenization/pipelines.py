@@ -5,6 +5,7 @@ the rest from tokenizer_config.json, which therefore wins where the two disagree
 """
 
 import json
+import warnings
 from typing import Any
 
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, normalizers, pre_tokenizers
@@ -34,10 +35,20 @@ def build_pipeline(files: TokenizerFiles) -> Tokenizer:
     settings, name = Settings(files.settings | files.special_tokens_map), files.tokenizer_class
     for setting in UNSUPPORTED:
         settings.only(setting, False, [], {})
-    if name != GENERIC:  # transformers overrules the class that some other models declare
-        Settings(files.config).only("model_type", *CLASS_OF_MODEL, "llama", MODEL_TYPE, "")
-    if name and name not in PIPELINES:
-        raise UserError(f"tfcourse does not implement the setting tokenizer_class={name!r}.")
+    model_type = Settings(files.config).get("model_type", "")
+    unknown = f"tokenizer_class={name!r}" if name and name not in PIPELINES else ""
+    # transformers overrules the class that some other models declare.
+    if name != GENERIC and model_type not in (*CLASS_OF_MODEL, "llama", MODEL_TYPE, ""):
+        unknown = unknown or f'model_type="{model_type}"'
+    if unknown and not files.serialized:
+        raise UserError(f"tfcourse does not implement the setting {unknown}.")
+    if unknown:
+        warnings.warn(
+            f"tfcourse does not implement the setting {unknown}, so it uses tokenizer.json as it "
+            "stands. Where tokenizer_config.json disagrees, transformers may give other ids.",
+            stacklevel=3,
+        )
+        name = GENERIC
     if not files.model:
         raise UserError(
             "It has no tokenizer.json with a vocabulary, nor the vocab.txt or vocab.json that some "

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from tfcourse.classroom.lms.gradebook import Gradebook
+from tfcourse.classroom.lms.gradebook import PlatformGradebook
 from tfcourse.classroom.spreadsheet import Sheet, parse_number
 from tfcourse.classroom.submissions import File, Submission
 from tfcourse.utils.errors import UserError
@@ -29,7 +29,7 @@ def identify(files: list[File]) -> list[Submission | None]:
     return list(map(submission, files, matches))
 
 
-class CanvasGradebook(Gradebook):
+class CanvasGradebook(PlatformGradebook):
     """The export of *Grades*, which has a column for every assignment."""
 
     @staticmethod

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from tfcourse.classroom.lms import canvas, moodle
-from tfcourse.classroom.lms.gradebook import Gradebook
+from tfcourse.classroom.lms.gradebook import PlatformGradebook
 from tfcourse.classroom.spreadsheet import Sheet
 from tfcourse.classroom.submissions import (
     File,
@@ -18,7 +18,7 @@ from tfcourse.classroom.submissions import (
 from tfcourse.utils.errors import UserError
 
 
-def open_gradebook(path: Path, title: str, column: str | None) -> Gradebook:
+def open_gradebook(path: Path, title: str, column: str | None) -> PlatformGradebook:
     """An exported gradebook, whose marks go in `column`, or else the one named `title`."""
     sheet = Sheet(path)
     if canvas.CanvasGradebook.recognises(sheet):

@@ -23,7 +23,7 @@ def _normalised(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
 
 
-class Gradebook:
+class PlatformGradebook:
     """A platform's export. Each platform's subclass finds the attributes in the sheet.
 
     Attributes:

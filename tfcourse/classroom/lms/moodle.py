@@ -2,7 +2,7 @@
 
 import re
 
-from tfcourse.classroom.lms.gradebook import Gradebook
+from tfcourse.classroom.lms.gradebook import PlatformGradebook
 from tfcourse.classroom.marks import Row
 from tfcourse.classroom.spreadsheet import Sheet, parse_number
 from tfcourse.classroom.submissions import File, Submission
@@ -21,7 +21,7 @@ def identify(file: File) -> Submission | None:
     return Submission(found["name"], found["id"], files=[named])
 
 
-class MoodleGradebook(Gradebook):
+class MoodleGradebook(PlatformGradebook):
     """Its headings follow the interface's language, so its columns are known by content."""
 
     @staticmethod
