@@ -10,7 +10,7 @@ import numpy as np
 
 from tfcourse.checker.fingerprints import alike, checksum
 from tfcourse.checker.key import Key, Outcome
-from tfcourse.checker.recording import step_fingerprint
+from tfcourse.checker.recording import UNKNOWN, step_fingerprint
 
 History = dict[int, str]
 """One variable's fingerprint on each case, by number, in which it was given a value."""
@@ -22,8 +22,9 @@ def how_far(key: Key, outcomes: list[Outcome], failing: int) -> str:
     last, all_right = "", True
     for step in outcomes[failing].steps:
         history = found[step.line, step.name]
-        if any(same_history(key, history, each) for each in given):
+        if UNKNOWN not in history.values() and any(same_history(key, history, h) for h in given):
             continue
+        given.append(history)  # a later line that changes nothing is no progress either
         if len(history) < 2 or not _is_right(key, step.name, history):
             all_right = False
         elif all_right:

@@ -67,8 +67,9 @@ class Recorder:
 def step_fingerprint(value: np.ndarray) -> str:
     """Axes of length 1 are a matter of style, and a count is the same whatever its type."""
     value = value.squeeze().astype(float)
-    whole = value.ndim == 0 and bool(value == value.round())
-    return fingerprint(value, exact=whole and abs(value) > 1000)
+    return fingerprint(
+        value, exact=bool(value.ndim == 0 and 1000 < abs(value) == abs(value.round()))
+    )
 
 
 def _copy(value: Any) -> np.ndarray | None:

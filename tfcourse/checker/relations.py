@@ -139,7 +139,7 @@ def _rearranged(key: Key, pairs: list[Pair]) -> Iterator[str]:
             yield f"The numbers are right, but {swapped} are swapped."
     for axis in AXES:
         name, rest, most = _axis(key, axis), part(axis, 1, None), part(axis, None, -1)
-        for sentence, ours, theirs in [
+        options: list[tuple[str, Change, Change]] = [
             ("The numbers are right, but in reverse order along {}.", _flip(axis), np.asarray),
             ("The numbers are right, but come one place too late along {}.", rest, most),
             ("The numbers are right, but come one place too early along {}.", most, rest),
@@ -147,7 +147,8 @@ def _rearranged(key: Key, pairs: list[Pair]) -> Iterator[str]:
             ("It is right, but lacks the first entry along {}.", np.asarray, rest),
             ("It is right, but has one entry too many at the end of {}.", most, np.asarray),
             ("It is right, but has one entry too many at the start of {}.", rest, np.asarray),
-        ]:
+        ]
+        for sentence, ours, theirs in options:
             if holds(ours, theirs):
                 yield sentence.format(name)
     masks = all(pair.expected.dtype == bool for pair in pairs)
