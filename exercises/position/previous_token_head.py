@@ -70,28 +70,34 @@ def nearest_on_a_line(length):
 def drive(answer, length, _words):
     pair, shape = answer(length), (length + 3, length)
     if pair is None or len(pair) != 2 or any(np.shape(each) != shape for each in pair):
-        raise Unusable(f"It should return two arrays, `query, key`, each of shape {shape}.")
-    x = np.hstack([np.eye(length), np.resize(_words, (length, 3))])
-    logs = np.einsum("id,jd->ij", x @ pair[0], x @ pair[1])[1:] / math.sqrt(length)
-    sharp = logs.max(1) - np.logaddexp.reduce(logs, axis=1) > math.log(0.9)
-    right = logs.argmax(1) == np.arange(length - 1)
-    if not right.all() and np.any(np.asarray(pair)[:, length:]):
+        square = pair is not None and {np.shape(each) for each in pair} == {(length, length)}
         raise Unusable(
-            "Some tokens look in the wrong place, and the last three rows are not all zero, so "
-            "the words are getting into the scores."
+            f"It should return two arrays, `query, key`, each of shape {shape}.", "square" * square
         )
-    if right.all() and not sharp.all():
+
+    def attend(words):
+        x = np.hstack([np.eye(length), np.resize(words, (length, 3))])
+        logs = np.einsum("id,jd->ij", x @ pair[0], x @ pair[1])[1:] / math.sqrt(length)
+        second, best = np.sort(logs)[:, -2:].T
+        sharp = best - np.logaddexp.reduce(logs, axis=1) > math.log(0.9)
+        return np.where(best - second > 1e-6, logs.argmax(1), -1), sharp.all()
+
+    (looks, sharp), (looks_without_words, sharp_without_words) = attend(_words), attend(0.0)
+    if (looks != looks_without_words).any() or sharp != sharp_without_words:
+        raise Unusable("Where the attention goes changes with the words.", "words")
+    if (looks == np.arange(length - 1)).all() and not sharp:
         raise Unusable(
-            "The previous token has the top score, but gets under 90% of the attention. Make that "
-            "score larger: a long text has more rivals, and a larger root to divide by."
+            "The previous token has the top score, but gets under 90% of the attention.", "weak"
         )
-    return np.where(sharp, logs.argmax(1), -1)
+    return looks
 
 
 @exercise.cases
 def cases(rng):
-    for length in (4, int(rng.integers(7, 14)), 100):
-        yield Case(f"{length} random words", {"length": length, "_words": rng.normal(0, 9, (7, 3))})
+    for length in (3, 4, int(rng.integers(7, 14)), 100):
+        # Large numbers of both signs expose the smallest weight on a word.
+        words = rng.integers(10_000, 99_999, (7, 3)) * (-1.0) ** np.arange(7)[:, None]
+        yield Case(f"{length} random words", {"length": length, "_words": words})
 
 
 exercise.mistake(
@@ -110,5 +116,44 @@ exercise.mistake(
     "looks-two-back",
     {"k=-1": "k=-2"},
     """Each token looks two places back. Shifting the queries and the keys counts twice.""",
+)
+exercise.variant("looks-ahead", {"np.eye(length, k=-1)": "np.roll(np.eye(length), 1, axis=1)"})
+exercise.variant("looks-two-back", {"np.eye(length, k=-1)": "np.roll(np.eye(length), -2, axis=1)"})
+exercise.mistake(
+    "looks-two-ahead",
+    {"k=-1": "k=2"},
+    """Each token looks two places ahead. The shift goes the wrong way, and shifting both the
+    queries and the keys counts twice.""",
+)
+exercise.mistake(
+    "no-favourite",
+    {"200": "-200"},
+    """No token has one score above all its others, so attention is spread out. A query must match
+    exactly one key better than the rest.""",
+)
+exercise.mistake(
+    "too-weak",
+    {"200 * ": ""},
+    """Each token prefers the right one, but too mildly: the softmax still gives the others a large
+    share. Make the winning score larger.""",
+)
+exercise.mistake(
+    "too-weak-for-long-texts",
+    {"200": "30"},
+    """The preference is strong enough for a short text only. A long one has more rivals, and a
+    larger root to divide by, so make the winning score larger.""",
+)
+exercise.variant("too-weak-for-long-texts", {"200": "10"})
+exercise.mistake(
+    "words-get-in",
+    {"    return ask": "    ask[length, -1] = 200\n    return ask"},
+    """The last three rows are not all zero, so the words get into the scores, and can outweigh the
+    positions. A shifted diagonal can run into those rows unnoticed.""",
+)
+exercise.mistake(
+    "no-rows-for-the-words",
+    {"ask, announce": "ask[:length], announce[:length]"},
+    """The matrices are square. Each needs a row for every number in a token's vector, even for the
+    three that it should ignore.""",
 )
 exercise.harmless("These heads meet the goal too.", "ask = np.ones", "201 *", "199 *")

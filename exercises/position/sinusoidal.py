@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from tfcourse.authoring import Case, Exercise
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     difficulty=2,
@@ -57,11 +58,22 @@ def with_complex_numbers(length, width, base=10000.0):
     return np.dstack([hands.imag, hands.real]).reshape(length, width)
 
 
+@exercise.driver
+def drive(answer, _last_row=False, **inputs):
+    table, shape = answer(*inputs.values()), tuple(inputs.values())
+    if _last_row and np.shape(table) != shape:
+        raise Unusable(f"The table has the shape {tuple(np.shape(table))}, not {shape}.", "shape")
+    return table[-1] if _last_row else table
+
+
 @exercise.cases
 def cases(rng):
     yield Case("two positions", {"length": 2, "width": 4})
     yield Case("another base", {"length": 2, "width": 4, "base": 100.0})
     yield Case("one pair", {"length": 3, "width": 2})
+    yield Case("one position", {"length": 1, "width": 4})
+    # The only speed is exactly 1, so float32 loses nothing here, while float16 does.
+    yield Case("only the last row of a long table", {"length": 5002, "width": 2, "_last_row": True})
     yield Case("a longer table", {"length": int(rng.integers(7, 10)), "width": 6})
     yield Case("a wider table", {"length": 3, "width": 10, "base": float(rng.integers(20, 900))})
 
@@ -81,7 +93,7 @@ exercise.mistake(
 )
 exercise.mistake(
     "speeds-grow",
-    {"-2 * pair": "2 * pair"},
+    {"= base **": "= 1 / base **"},
     """The hands get faster from pair to pair, not slower. They spin many times between neighbours,
     so nearby positions no longer look alike. Check the sign of the exponent.""",
 )
@@ -93,7 +105,7 @@ exercise.mistake(
 )
 exercise.mistake(
     "cosine-has-its-own-speed",
-    {"np.cos(angle)": "np.cos(angle * base ** (-1 / width))"},
+    {"(angle)\n    return": "(angle * base ** (-1 / width))\n    return"},
     """Each column has a speed of its own. A sine and the cosine beside it must share one angle, or
     they are not the two coordinates of one hand, and a shift is no longer a rotation.""",
 )
@@ -117,7 +129,90 @@ exercise.mistake(
 )
 exercise.mistake(
     "base-ignored",
-    {"speed = base": "speed = 10000.0"},
+    {"    pair = ": "    base = 10000.0\n    pair = "},
     """The base is always 10000, whatever the argument says. Models change it to suit the length of
     their texts.""",
 )
+exercise.variant(
+    ["exponent-doubled", "cosine-has-its-own-speed"],
+    {"-2 * pair": "-4 * pair", "(angle)\n    return": "(angle * base ** (-2 / width))\n    return"},
+)
+exercise.variant(
+    ["speeds-grow", "cosine-has-its-own-speed"],
+    {
+        "= base **": "= 1 / base **",
+        "(angle)\n    return": "(angle * base ** (1 / width))\n    return",
+    },
+)
+exercise.mistake(
+    "pairs-from-one",
+    {"np.arange(width // 2)": "np.arange(1, width // 2 + 1)"},
+    """The pairs are counted from 1, so each has the speed of the next. The fastest hand, which
+    tells neighbours apart, is missing.""",
+)
+exercise.mistake(
+    "speeds-reach-the-end",
+    {"pair / width": "pair / max(width - 2, 1)"},
+    """The exponent runs all the way to 1, as it does with `np.linspace` and in some published code.
+    In the formula it stops one step short, so all but the first hand are too slow.""",
+)
+exercise.mistake(
+    "length-in-the-exponent",
+    {"pair / width": "pair / length"},
+    """The exponent is divided by the length, and not by the width. A position's row would then
+    change whenever the text grew.""",
+)
+exercise.mistake(
+    "width-outside-the-exponent",
+    {"pair / width)": "pair) / width"},
+    """The width has slipped out of the exponent, and scales the whole angle. `**` binds more
+    tightly than `/`, so check the brackets.""",
+)
+exercise.variant("width-outside-the-exponent", {"pair / width)": "pair) * width"})
+exercise.mistake(
+    "wrong-logarithm",
+    {"base ** (-2": "np.exp(np.log10(base)) ** (-2"},
+    """The speeds fall at the wrong rate, as they do when `exp` is paired with a logarithm to base
+    10 or 2. Only the natural logarithm undoes it.""",
+)
+exercise.mistake(
+    "another-default-base",
+    {"base=10000.0": "base=1000.0"},
+    """The table is right when a base is given, but the default is not 10000. Count its zeros.""",
+)
+exercise.mistake(
+    "one-wave-for-both",
+    {"1::2] = np.cos": "1::2] = np.sin"},
+    """Both columns of a pair hold the same wave. One coordinate cannot say where a hand points,
+    because it takes each value twice in a turn.""",
+)
+exercise.mistake(
+    "rows-alternate",
+    {
+        "    return table": "    table[0::2] = np.sin(angle[0::2]).repeat(2, 1)\n    table[1::2] = "
+        "np.cos(angle[1::2]).repeat(2, 1)\n    return table"
+    },
+    """Sines and cosines alternate from row to row. It is the columns that alternate: every position
+    needs both.""",
+)
+exercise.mistake(
+    "transposed",
+    {"return table": "return table.T"},
+    """Each position has a column, and not a row. The table is added to the tokens' vectors, so it
+    needs their shape.""",
+)
+exercise.mistake(
+    "batch-axis",
+    {"return table": "return table[None]"},
+    """The table has an extra axis of length 1, as published code often adds for the batch. Here it
+    has two axes, and broadcasting supplies the third.""",
+)
+exercise.variant("batch-axis", {"return table": "return table[:, None]"})
+exercise.mistake(
+    "fixed-length",
+    {"return table": "return table[:512]"},
+    """Short tables are right, but a long one does not come out at its full length. The formula has
+    no last position, which is its advantage over a learned table.""",
+)
+exercise.variant("wrong-logarithm", {"base ** (-2": "np.exp(np.log2(base)) ** (-2"})
+exercise.variant("one-wave-for-both", {"0::2] = np.sin": "0::2] = np.cos"})
