@@ -51,6 +51,9 @@ def cases(rng):
         ("one of everything", (1, 4, 1, 1, 1, 1)),
         ("GPT-2 small, full", (12, 768, 12, 12, 1024, 4)),
         ("SmolLM2-135M", (30, 576, 9, 3, 1000, 2)),
+        ("one shared head, in single bytes", (5, 448, 7, 1, 11, 1)),
+        ("an empty cache", (2, 8, 2, 2, 0, 4)),
+        ("a large model", (81, 8192, 64, 8, 4001, 2)),
         ("a random design", (int(rng.integers(3, 30)), 960, 15, 5, int(rng.integers(9, 999)), 2)),
     ]:
         yield Case(label, dict(zip(names, values, strict=True)))
@@ -58,19 +61,19 @@ def cases(rng):
 
 exercise.mistake(
     "keys-or-values",
-    {"2 * kv": "kv"},
-    """This is half of it. Each token leaves both a key and a value.""",
+    {"= 2 * ": "= "},
+    """A factor of 2 is missing. Each token leaves both a key and a value.""",
 )
 exercise.mistake(
     "queries-too",
-    {"2 * kv_heads": "3 * kv_heads"},
+    {"= 2 * ": "= 3 * "},
     """Three vectors are counted for each head. A query is used once and never kept.""",
 )
 exercise.mistake(
     "nothing-shared",
-    {"2 * kv_heads": "2 * heads"},
-    """Every head is given its own keys and values. Making the cache smaller is the reason for
-    sharing them.""",
+    {"kv_heads * (": "heads * ("},
+    """Keys and values are counted at the model's whole width, as if every head had its own. Making
+    the cache smaller is the reason for sharing them.""",
 )
 exercise.mistake(
     "full-width-heads",
@@ -87,3 +90,50 @@ exercise.mistake(
     {" * bytes_each": ""},
     """This is the count of numbers, and not of bytes.""",
 )
+exercise.variant("queries-too", {"2 * kv_heads": "(heads + 2 * kv_heads)"})
+exercise.mistake(
+    "one-head",
+    {"kv_heads * (": "("},
+    """Only one head's keys and values are counted. There are `kv_heads` sets of them.""",
+)
+exercise.mistake(
+    "sharers-counted",
+    {"kv_heads * (": "heads // kv_heads * ("},
+    """This counts the heads that share one set of keys and values. The cache depends on how many
+    sets there are.""",
+)
+exercise.mistake(
+    "half-shared",
+    {"2 * kv_heads": "(heads + kv_heads)"},
+    """Of the keys and the values, one is shared and the other is counted for every head. Both are
+    shared.""",
+)
+exercise.mistake(
+    "one-token",
+    {"tokens * per": "per"},
+    """This is the size for one token. Every token of the text stays in the cache.""",
+)
+exercise.mistake(
+    "tokens-squared",
+    {"tokens * per": "tokens**2 * per"},
+    """This grows with the square of the length, as an attention map does. No map is kept, and each
+    token is stored once.""",
+)
+exercise.mistake(
+    "bytes-assumed",
+    {"* bytes_each": "* 2"},
+    """A number is given a fixed size, whatever `bytes_each` says. Storing smaller numbers is one
+    way to shrink a cache.""",
+)
+exercise.variant("bytes-assumed", {"* bytes_each": "* 4"})
+exercise.mistake(
+    "another-unit",
+    {"* bytes_each": "* bytes_each * 8"},
+    """The size is converted to or from another unit. Both `bytes_each` and the result are in plain
+    bytes.""",
+)
+exercise.variant("another-unit", {"* bytes_each": "* bytes_each / 8"})
+exercise.variant("another-unit", {"* bytes_each": "* bytes_each / 2**20"})
+exercise.variant("another-unit", {"* bytes_each": "* bytes_each / 2**30"})
+exercise.variant("another-unit", {"* bytes_each": "* bytes_each / 1e6"})
+exercise.variant("another-unit", {"* bytes_each": "* bytes_each / 1e9"})

@@ -78,11 +78,13 @@ def drive(answer, prompt, steps, _scramble):
     def model(ids, positions, cache):
         if np.size(ids) != np.size(positions):
             raise Unusable(
-                f"The model got {np.size(ids)} tokens, but {np.size(positions)} positions."
+                f"The model got {np.size(ids)} tokens, but {np.size(positions)} positions.", "count"
             )
         fed.extend(np.atleast_1d(ids))
         if len(fed) > len(prompt) + steps:
-            raise Unusable("The model is given some tokens twice, which the cache should spare it.")
+            raise Unusable(
+                "The model is given some tokens twice, which the cache should spare it.", "twice"
+            )
         rows = []
         for token, place in zip(np.atleast_1d(ids), np.atleast_1d(positions), strict=True):
             cache["past"] = (3 * cache.get("past", 1) + int(token) * 5 + 7 * int(place)) % 53
@@ -97,6 +99,10 @@ def cases(rng):
     for length, steps in [(2, 1), (3, 3), (1, 4), (5, 7)]:
         inputs = {"prompt": rng.integers(53, size=length), "steps": steps}
         yield Case("a made-up model", {**inputs, "_scramble": rng.permutation(53)})
+    inputs = {"prompt": np.array([0, 2, 0, 0]), "steps": 16, "_scramble": np.arange(53) % 3}
+    yield Case("a model that repeats itself, and writes id 0", inputs)
+    inputs = {"prompt": rng.integers(53, size=258), "steps": 3}
+    yield Case("a long prompt", {**inputs, "_scramble": rng.permutation(53)})
 
 
 PLACES = "np.arange(length - len(unread), length)"
@@ -119,6 +125,96 @@ exercise.mistake(
 exercise.mistake(
     "stuck-after-the-prompt",
     {PLACES: f"np.minimum({PLACES}, len(prompt))"},
-    """Every new token gets the position just after the prompt. It should go on rising.""",
+    """Every new token gets the same position, at the prompt's end. It should go on rising.""",
+)
+exercise.variant("stuck-after-the-prompt", {PLACES: f"np.minimum({PLACES}, len(prompt) - 1)"})
+exercise.mistake(
+    "one-too-near",
+    {PLACES: f"{PLACES} - bool(written)"},
+    """Each new token is placed one position too early, so the first shares the position of the
+    prompt's last.""",
+)
+exercise.mistake(
+    "counts-from-one",
+    {PLACES: f"{PLACES} + 1"},
+    """Every position is one too high, the prompt's included. The model counts from 0.""",
+)
+exercise.mistake(
+    "entries-of-the-cache",
+    {PLACES: "np.arange(len(unread)) + len(cache)"},
+    """Every new token is placed at position 1. `len(cache)` gives that, because it counts a dict's
+    entries, and not the tokens that have been read.""",
+)
+exercise.mistake(
+    "a-prompt-for-each-step",
+    {PLACES: "np.arange(len(unread)) + len(prompt) * len(written)"},
+    """The position moves on by the prompt's length at every step. After the first, a step reads
+    only one token.""",
+)
+exercise.mistake(
+    "positions-of-the-whole-text",
+    {PLACES: "np.arange(length)"},
+    """The model needs one position for each token that it is given now. The cache has the earlier
+    ones already.""",
+)
+exercise.mistake(
+    "whole-text-again",
+    {"unread = np.array(written[-1:])": "cache, unread = {}, np.array([*prompt, *written])"},
+    """Old tokens are fed again at every step. Even where that gives the right text, it is the work
+    that a cache exists to save.""",
+)
+exercise.mistake(
+    "cache-thrown-away",
+    {"positions, cache)": "positions, {})"},
+    """The model gets an empty cache at every step, so it writes each token knowing only the one
+    before.""",
+)
+exercise.mistake(
+    "first-row-of-logits",
+    {"logits[-1]": "logits[0]"},
+    """The first new token is chosen from the first row of the logits, which predicts the prompt's
+    second token. Only the last row has seen the whole prompt.""",
+)
+exercise.mistake(
+    "least-likely",
+    {"argmax": "argmin"},
+    """The least likely token is chosen. Greedy decoding takes the highest logit.""",
+)
+exercise.mistake(
+    "prompt-returned",
+    {"return written": "return [*prompt, *written]"},
+    """The result starts with the prompt. Only the new tokens are wanted.""",
+)
+exercise.mistake(
+    "one-step-short",
+    {"range(steps)": "range(steps - 1)"},
+    """The last token is missing. Reading the prompt gives the first of the `steps` tokens, and each
+    other needs one more call.""",
+)
+exercise.mistake(
+    "one-step-too-many",
+    {"range(steps)": "range(steps + 1)"},
+    """There is one token too many. The one that comes from reading the prompt counts as a step.""",
+)
+exercise.mistake(
+    "stops-at-zero",
+    {"        unread = np": "        if written[-1] == 0:\n            break\n        unread = np"},
+    """The writing stops at id 0. This model has no end token, and 0 is a token like any other.""",
+)
+exercise.mistake(
+    "last-of-the-prompt-again",
+    {
+        "    for _": "    model(prompt, np.arange(len(prompt)), cache)\n    unread = "
+        "prompt[-1:]\n    for _"
+    },
+    """The prompt is read, and then its last token is fed a second time, so the cache holds it
+    twice. Reading the prompt already gives the logits for the first new token.""",
+)
+exercise.variant(
+    "last-of-the-prompt-again",
+    {
+        "    for _": "    model(prompt, np.arange(len(prompt)), cache)\n    unread, prompt = "
+        "prompt[-1:], [*prompt, 0]\n    for _"
+    },
 )
 exercise.harmless("The model takes a list too.", "unread = written[-1:]")

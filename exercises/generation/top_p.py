@@ -71,6 +71,10 @@ def cases(rng):
         ("p is reached exactly", [0.125, 0.5, 0.375], 0.875),
         ("p is 1", [0.25, 0.125, 0.625], 1.0),
         ("p is 1, and rounding leaves the total just short", [0.7, 0.2, 0.1], 1.0),
+        ("p is missed by a hair", [0.25, 0.1, 0.5, 0.15], 0.75002),
+        ("a tiny p, and an impossible token", [0.3, 0.0, 0.7], 0.001),
+        ("a tie away from the cut", [0.5, 0.2, 0.2, 0.03, 0.07], 0.92),
+        ("only one token", [1.0], 0.5),
     ]:
         yield Case(label, {"probs": np.array(probs), "p": p})
     for size in (7, 12):
@@ -78,6 +82,9 @@ def cases(rng):
         probs = rng.permutation([*counts, 1000 - counts.sum()]) / 1000
         p = round(float(1 - counts.sum() / 1000 * rng.uniform(0.2, 0.7)), 3) + 0.0005
         yield Case("a random distribution", {"probs": probs, "p": p})
+    # Tied tokens stand at their sorted places, so that no mistake depends on how ties are sorted.
+    flat = np.array([0.04, *[0.015] * 63, 0.003, 0.012])
+    yield Case("a flat distribution, where most tokens stay", {"probs": flat, "p": 0.995})
 
 
 exercise.mistake(
@@ -89,7 +96,7 @@ exercise.mistake(
     "may-keep-nothing",
     {"before < p": "np.cumsum(probs[order]) <= p"},
     """Only tokens whose running total stays within `p` are kept. That drops the one that crosses
-    it, and drops them all when the likeliest is above `p` by itself.""",
+    it, and drops them all when the likeliest does so by itself.""",
 )
 exercise.mistake(
     "one-too-many-at-the-line",
@@ -104,17 +111,99 @@ exercise.mistake(
 )
 exercise.mistake(
     "sorted-twice",
-    {"return kept / kept.sum()": "return kept[order][order] / kept.sum()"},
+    {"kept[order] =": "kept[np.argsort(order)] ="},
     """The sorting order is applied a second time, which does not undo it. Assign to the sorted
     places, or invert the order first.""",
 )
 exercise.mistake(
     "not-rescaled",
-    {"kept / kept.sum()": "kept"},
-    """The right tokens are kept, but their probabilities no longer sum to 1.""",
+    {" / kept.sum()": ""},
+    """What is kept is not rescaled, so the probabilities no longer sum to 1.""",
 )
 exercise.mistake(
     "least-likely-first",
     {"-probs)": "probs)"},
     """Tokens are taken from the least likely upwards. `np.argsort` sorts in rising order.""",
 )
+exercise.variant(
+    "drops-the-crossing-token", {"before < p": "(np.cumsum(probs[order]) < p) | (before == 0)"}
+)
+exercise.variant("may-keep-nothing", {"before < p": "np.cumsum(probs[order]) < p"})
+exercise.variant(
+    "sorted-twice",
+    {
+        "kept[order] = np.where(": "kept[:] = np.where((",
+        ", probs[order], 0)": ")[order], probs, 0)",
+    },
+)
+exercise.mistake(
+    "choice-left-sorted",
+    {"kept[order] =": "kept[:] =", "probs[order], 0": "probs, 0"},
+    """The choice of what to keep is made in sorted order, but applied to the unsorted tokens. The
+    lowest ids stay, however unlikely they are.""",
+)
+exercise.mistake(
+    "never-sorted",
+    {"np.argsort(-probs)": "np.arange(len(probs))"},
+    """The running total goes through the tokens in the order of their ids, which says nothing of
+    how likely they are.""",
+)
+exercise.mistake(
+    "always-one-too-many",
+    {"before < p": "np.r_[0, before[:-1]] < p"},
+    """One more token is kept after `p` has been reached. The token that crosses the line is the
+    last one needed.""",
+)
+exercise.mistake(
+    "total-never-reaches-p",
+    {"before < p": "np.arange(len(probs)) <= np.argmax(np.cumsum(probs[order]) >= p)"},
+    """This relies on some running total passing the test against `p`. When `p` is 1, rounding can
+    leave even the last one just short, and then every token should stay.""",
+)
+exercise.variant(
+    "total-never-reaches-p",
+    {"before < p": "np.arange(len(probs)) <= np.flatnonzero(np.cumsum(probs[order]) >= p)[0]"},
+)
+exercise.variant(
+    ["one-too-many-at-the-line", "total-never-reaches-p"],
+    {"before < p": "np.arange(len(probs)) <= np.argmax(np.cumsum(probs[order]) > p)"},
+)
+exercise.variant(
+    ["one-too-many-at-the-line", "total-never-reaches-p"],
+    {"before < p": "np.arange(len(probs)) <= np.flatnonzero(np.cumsum(probs[order]) > p)[0]"},
+)
+exercise.mistake(
+    "each-token-against-p",
+    {"before < p": "probs[order] >= p"},
+    """Each token's own probability is held against a threshold. `p` is a target for their total, so
+    the cut depends on the whole distribution.""",
+)
+exercise.variant("each-token-against-p", {"before < p": "probs[order] >= 1 - p"})
+exercise.mistake(
+    "tail-kept",
+    {"before < p": "before >= p"},
+    """The unlikely tokens are kept, and the likely ones removed. Check whether your mask marks what
+    stays or what goes.""",
+)
+exercise.mistake(
+    "divided-by-p",
+    {"kept.sum()": "p"},
+    """The result is divided by `p`. What is kept usually adds up to more than that, so it does not
+    sum to 1.""",
+)
+exercise.mistake(
+    "rescaled-by-softmax",
+    {"    return kept": "    kept = np.exp(kept) * (kept > 0)\n    return kept"},
+    """The result goes through a softmax. These are probabilities already, and not logits, so that
+    flattens their proportions.""",
+)
+exercise.variant(
+    "rescaled-by-softmax", {"    return kept": "    kept = np.exp(kept)\n    return kept"}
+)
+exercise.mistake(
+    "tokens-removed",
+    {"return kept": "return kept[kept > 0]"},
+    """The dropped tokens are removed, and not set to 0. A probability's place is its token's id, so
+    the length must not change.""",
+)
+exercise.variant(["may-keep-nothing", "tail-kept"], {"before < p": "np.cumsum(probs[order]) > p"})
