@@ -60,7 +60,9 @@ def cases(rng):
     yield Case("four grey squares", {"image": np.arange(16.0).reshape(4, 4, 1), "size": 2})
     yield Case("one square, in two colours", {"image": np.arange(8.0).reshape(2, 2, 2), "size": 2})
     yield Case("a wide picture", {"image": np.arange(24.0).reshape(4, 6, 1), "size": 2})
-    yield Case("a random picture", {"image": rng.normal(size=(8, 12, 3)), "size": 4})
+    yield Case("a tall picture", {"image": np.arange(18.0).reshape(6, 3, 1), "size": 3})
+    yield Case("single pixels", {"image": np.arange(24.0).reshape(3, 2, 4) * 20, "size": 1})
+    yield Case("a random picture", {"image": rng.normal(size=(6, 12, 3)), "size": 3})
 
 
 exercise.mistake(
@@ -118,5 +120,65 @@ exercise.mistake(
     "not-flattened",
     {"size * size * colours)": "size, size, colours)"},
     """The squares are right, but each must be flattened into one row, to be a token's vector.""",
+)
+exercise.variant(
+    ["down-the-columns", "colour-by-colour"], {"swapaxes(1, 2)": "transpose(2, 0, 4, 1, 3)"}
+)
+exercise.variant(
+    ["down-the-columns", "squares-transposed"], {"swapaxes(1, 2)": "transpose(2, 0, 3, 1, 4)"}
+)
+exercise.variant(
+    ["colour-by-colour", "squares-transposed"], {"swapaxes(1, 2)": "transpose(0, 2, 4, 3, 1)"}
+)
+exercise.mistake(
+    "places-before-squares",
+    {"swapaxes(1, 2)": "transpose(1, 3, 0, 2, 4)"},
+    """The axes for the place within a square come before those that choose the square, so a row
+    mixes pixels from several. Whatever chooses the row must come first.""",
+)
+exercise.mistake(
+    "last-squares-lost",
+    {"    return grid": "    grid = grid[:-1, :, :-1]\n    return grid"},
+    """The last row and the last column of squares are missing. A `range` stops before its end, so
+    it must reach past the last corner.""",
+)
+exercise.variant(
+    "last-squares-lost",
+    {"return grid": "return np.array([*grid[:-1, :, :-1]", "size * colours)": "size * colours)])"},
+)
+exercise.mistake(
+    "assumed-square",
+    {
+        "    grid = ": "    image = image[: min(height, width), : min(height, width)]\n    width "
+        "= height\n    grid = "
+    },
+    """This works only for a square picture. Somewhere one side's length is used where the other's
+    belongs.""",
+)
+exercise.variant("assumed-square", {"width // size": "height // size"})
+exercise.variant(
+    "assumed-square", {"    grid = ": "    image, height = image[:width], width\n    grid = "}
+)
+exercise.mistake(
+    "grid-kept",
+    {"reshape(-1, ": "reshape(height // size, width // size, "},
+    """The squares are still laid out in rows and columns. A transformer takes one sequence, so
+    those two axes must become one.""",
+)
+exercise.mistake(
+    "batch-axis",
+    {"reshape(-1, ": "reshape(1, -1, "},
+    """The result has an extra first axis, as for a batch. This function takes one picture.""",
+)
+exercise.mistake(
+    "colours-left-out-of-the-row",
+    {"size * size * colours)": "size * size)"},
+    """Each row has room for only one colour's worth of numbers, so a square spills over several
+    rows. One token holds all of its square.""",
+)
+exercise.mistake(
+    "colours-not-flattened",
+    {"size * size * colours)": "size * size, colours)"},
+    """The colours keep an axis of their own. They belong in the square's one row.""",
 )
 exercise.harmless("NumPy reads any negative size as the rest.", "reshape(-2,")
