@@ -6,7 +6,8 @@ Write `attention(q, k, v, mask=None)`, the scaled dot-product attention of the c
   for any leading axes, such as batch and heads. The result is `(..., queries, e)`.
 - `mask`, if given, is boolean and broadcasts to `(..., queries, keys)`. True means "may attend",
   and a key marked False must get no weight. Every query may attend to at least one key.
-- Scores can be in the thousands. You may paste in your `softmax` from chapter 1.
+- Scores can be in the tens of thousands, of either sign. You may paste in your `softmax` from
+  chapter 1.
 """
 
 import math
@@ -79,25 +80,32 @@ def cases(rng):
     yield Case("large scores", {"q": np.array([[50.0]]), "k": far, "v": values})
     inputs = {"q": np.array([[50.0], [-50.0]]), "k": far, "v": values}
     yield Case("one query with very high scores, and one with very low", inputs)
-    inputs = {"q": np.array([[90.0]]), "k": np.array([[-50.0], [50.0]]), "v": values}
+    inputs = {"q": np.array([[300.0]]), "k": np.array([[-300.0], [300.0]]), "v": values + 1}
     yield Case("a hidden key with a huge score", {**inputs, "mask": np.array([[True, False]])})
-    for lead, queries, count, mask_lead in [((), 3, 3, ()), ((2,), 3, 5, (2,)), ((2, 3), 2, 5, ())]:
-        inputs = {
-            "q": rng.normal(size=(*lead, queries, 4)),
-            "k": rng.normal(size=(*lead, count, 4)),
-            "v": rng.normal(size=(*lead, count, 3)),
-        }
-        if len(lead) < 2:
-            yield Case("random vectors" + " in a batch" * len(lead), inputs)
-        mask = (rng.random((*mask_lead, queries, count)) < 0.5) | np.eye(queries, count, dtype=bool)
-        yield Case("random vectors, with a mask", {**inputs, "mask": mask})
-    inputs = {name: rng.normal(size=(2, 2, 7)) for name in "qkv"}
-    yield Case("wider vectors", inputs)
+
+    def vectors(lead, queries, count, d, e):
+        shapes = {"q": (queries, d), "k": (count, d), "v": (count, e)}
+        return {name: rng.normal(size=(*lead, *shape)) for name, shape in shapes.items()}
+
+    inputs = vectors((), 3, 3, 4, 2)
+    yield Case("random vectors", inputs)
+    mask = np.array([[0, 1, 1], [1, 1, 0], [1, 0, 1]], dtype=bool)
+    yield Case("random vectors, with a mask", {**inputs, "mask": mask})
+    inputs = {**vectors((), 4, 3, 7, 1), "mask": np.array([False, True, True])}
+    yield Case("more queries than keys, and one mask for them all", inputs)
+    yield Case("random vectors in a batch", vectors((2,), 2, 4, 3, 1))
+    for label, lead, mask_shape in [
+        ("a batch, with a mask for each text", (2,), (2, 2)),
+        ("batch and heads, with one mask", (1, 3), (2,)),
+        ("batch and heads, with a mask of padded keys", (2, 3), (2, 1, 1)),
+    ]:
+        mask = rng.random((*mask_shape, 5)).argsort() < 3
+        yield Case(label, {**vectors(lead, 2, 5, 4, 1), "mask": mask})
 
 
 SCALE, MASKING = " / np.sqrt(q.shape[-1])", "np.where(mask, scores, -np.inf)"
-NO_SHIFT = {" - scores.max(axis=-1, keepdims=True)": ""}
-exercise.habit(NO_SHIFT)
+TOP, TOTAL = "scores.max(axis=-1, keepdims=True)", "weights.sum(axis=-1, keepdims=True)"
+NO_SHIFT = {f" - {TOP}": ""}
 exercise.habit({"-np.inf": "-1e9"})
 exercise.mistake(
     "unscaled",
@@ -150,12 +158,12 @@ exercise.mistake(
 exercise.mistake(
     "masked-scores-zeroed",
     {MASKING: "scores * mask"},
-    """Hidden scores are set to 0. But 0 is an ordinary score, whose exponential is 1, so a hidden
-    key still gets weight.""",
+    """Hidden scores are set to 0, or to a tiny number such as `1e-9`. But 0 is an ordinary score,
+    whose exponential is 1, so a hidden key still gets weight.""",
 )
 exercise.mistake(
     "masked-after-softmax",
-    {MASKING: "scores", "weights @ v": "(weights if mask is None else weights * mask) @ v"},
+    {MASKING: "scores", "    return": "    weights *= 1 if mask is None else mask\n    return"},
     """The weights are zeroed after the softmax, so those that remain sum to less than 1. Worse,
     their sizes still depend on the hidden keys, which leak through the denominator.""",
 )
@@ -177,16 +185,98 @@ exercise.mistake(
 )
 exercise.mistake(
     "mask-too-weak",
-    {"-np.inf": "-1000"},
+    {"-np.inf": "-1e4"},
     """Hidden keys get a low score, but not low enough. When the visible scores are lower still, the
     hidden key wins.""",
 )
+RENORMALISED = {
+    MASKING: "scores",
+    "weights = weights /": "weights *= 1 if mask is None else mask; weights = weights /",
+}
 exercise.mistake(
     "masked-then-renormalised",
-    {
-        MASKING: "scores",
-        "weights = weights /": "weights *= 1 if mask is None else mask; weights = weights /",
-    },
+    RENORMALISED,
     """Hidden keys are removed only after the exponentials. If one has by far the largest score, all
     the visible weights have already rounded to zero, and renormalising gives 0/0.""",
+)
+exercise.mistake(
+    "multiplied-by-the-scale",
+    {SCALE: " * np.sqrt(q.shape[-1])"},
+    """The scores are multiplied by the root of the width. They already grow with the width, and the
+    scaling is there to undo that.""",
+)
+exercise.mistake(
+    "scaled-by-another-axis",
+    {SCALE: " / np.sqrt(q.shape[1])"},
+    """The scale comes from an axis that is not always the width. The width is the last axis of a
+    query or key, however many axes come before it.""",
+)
+exercise.variant("scaled-by-another-axis", {SCALE: " / np.sqrt(q.shape[-2])"})
+exercise.mistake(
+    "scaled-after-softmax",
+    {SCALE: "", " @ v": " @ v / np.sqrt(q.shape[-1])"},
+    """The scaling comes after the softmax. There it only shrinks the result, and the weights stay
+    as sharp as before. It is the scores that need it.""",
+)
+exercise.mistake(
+    "keys-ask-queries",
+    {"q @ np.swapaxes(k,": "k @ np.swapaxes(q,"},
+    """The table of scores is transposed: its rows are keys and its columns are queries. The mask,
+    the softmax and the product with the values all expect a row for each query.""",
+)
+exercise.mistake(
+    "one-maximum-for-all-rows",
+    {TOP: "scores.max()"},
+    """Every row is shifted by the largest score in the whole array. A query whose scores are far
+    below it underflows to zeros, and 0/0 is NaN. Each row needs a shift of its own.""",
+)
+exercise.mistake(
+    "softmax-over-everything",
+    {"axis=-1": "axis=None"},
+    """All the weights together sum to 1, so queries compete with each other. Each query should
+    share out its own attention among the keys.""",
+)
+exercise.mistake(
+    "softmax-over-second-axis",
+    {"axis=-1": "axis=1"},
+    """The softmax runs along axis 1, which holds the keys only when there are no leading axes. The
+    keys are always the last axis of the scores.""",
+)
+exercise.mistake(
+    "no-softmax",
+    {"weights @": "scores @"},
+    """The raw scores mix the values. They can be negative and do not sum to 1, so they must be
+    turned into weights first.""",
+)
+exercise.mistake(
+    "clipped",
+    {f"scores - {TOP}": "np.where(scores < -1e8, scores, scores.clip(-50, 50))"},
+    """The scores are clipped. That stops the overflow, but scores beyond the limit all become
+    equal, and the differences between them were what mattered.""",
+)
+exercise.mistake(
+    "always-causal",
+    {"np.where(mask,": "np.where(np.tri(*scores.shape[-2:]),"},
+    """Whenever a mask is given, a causal one is used in its place. A mask can hide any keys, such
+    as padding, so the one that was passed has to be read.""",
+)
+exercise.mistake(
+    "zero-times-infinity",
+    {MASKING: "scores + ~mask * -float('inf')"},
+    """Every result is NaN once there is a mask. That is what comes of multiplying a mask by
+    infinity, since 0 times infinity is NaN. Choose between two values, and do not multiply.""",
+)
+exercise.variant("mask-inverted", {MASKING: "scores - 1e9 * mask"})
+exercise.mistake(
+    "masked-then-guarded",
+    {**RENORMALISED, TOTAL: f"({TOTAL} + 1e-12)"},
+    """Hidden keys are removed only after the exponentials. If one has by far the largest score, all
+    the visible weights have already rounded to zero, and the query reads nothing.""",
+)
+exercise.mistake(
+    "sum-loses-its-axis",
+    {"sum(axis=-1, keepdims=True)": "sum(axis=-1)"},
+    """Each column of weights is divided by a row's sum. Summing removes the last axis, and
+    broadcasting then lines the sums up with the columns. The summed axis has to stay, with length
+    1.""",
 )

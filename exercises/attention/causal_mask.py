@@ -54,9 +54,11 @@ def cases(rng):
     yield Case("one new token", {"queries": 1, "keys": 2})
     yield Case("fewer queries than keys", {"queries": 2, "keys": 5})
     yield Case("a single token", {"queries": 1, "keys": 1})
+    yield Case("one new token after many", {"queries": 1, "keys": 20})
     for _ in range(2):
         queries = int(rng.integers(3, 7))
         yield Case("random counts", {"queries": queries, "keys": queries + int(rng.integers(1, 5))})
+    yield Case("a longer prompt", {"queries": 6, "keys": 6})
 
 
 FROM_ZERO, RULE = {"keys - queries, keys": "queries"}, "key_at <= query_at"
@@ -75,7 +77,7 @@ exercise.mistake(
 )
 exercise.mistake(
     "sees-one-ahead",
-    {RULE: "key_at <= query_at + 1"},
+    {"[:, None]": "[:, None] + 1"},
     """Each query sees one position ahead, which is exactly the token that it must predict.""",
 )
 exercise.mistake(
@@ -93,6 +95,77 @@ exercise.mistake(
 exercise.mistake(
     "not-boolean",
     {RULE: f"({RULE}) * 1.0"},
-    """The pattern is right, but it is made of numbers, not True and False. NumPy and PyTorch treat
-    the two differently: a numeric mask may be added to the scores, or used as indices.""",
+    """The mask is made of numbers, not True and False. NumPy and PyTorch treat the two differently:
+    a numeric mask may be added to the scores, or used as indices.""",
+)
+for slip, rule in [("cannot-see-itself", "<"), ("inverted", ">"), ("looks-forward", ">=")]:
+    exercise.variant([slip, "not-boolean"], {RULE: f"(key_at {rule} query_at) * 1.0"})
+exercise.mistake(
+    "scores-to-add",
+    {RULE: f"np.where({RULE}, 0, -1e9)"},
+    """This is a table of numbers to add to the scores. Many libraries use one, but here a mask
+    holds True and False, and attention decides what to do with them.""",
+)
+exercise.mistake(
+    "minus-infinity",
+    {RULE: f"np.where({RULE}, 0, -np.inf)"},
+    """This holds 0 and minus infinity, ready to be added to the scores. Here a mask holds True and
+    False, and attention puts the infinities in.""",
+)
+exercise.mistake(
+    "offset-reversed",
+    {"keys - queries, keys": "queries - keys, 2 * queries - keys"},
+    """With fewer queries than keys, the diagonal moves left, so the queries see less. They stand
+    after the extra keys, and should see more.""",
+)
+exercise.mistake(
+    "offset-by-a-count",
+    {"keys - queries, keys": "keys - 1, keys - 1 + queries"},
+    """The first query is not at its true position. Work out where it must stand for the last query
+    to stand at the last key.""",
+)
+exercise.variant("offset-by-a-count", {"keys - queries, keys": "queries, 2 * queries"})
+exercise.variant("offset-by-a-count", {"keys - queries, keys": "queries - 1, 2 * queries - 1"})
+exercise.variant(
+    "offset-by-a-count",
+    {"np.arange(keys - queries, keys)": "(np.arange(queries) + (keys > queries))"},
+)
+exercise.mistake(
+    "rows-reversed",
+    {")[:, None]": ")[::-1][:, None]"},
+    """The rows are upside down, so the first query sees the most. The queries stand in the order of
+    the text, and the last sees the most.""",
+)
+exercise.mistake(
+    "square",
+    {"keys - queries, keys": "keys"},
+    """The mask is always square. It needs a row for each query and a column for each key, and with
+    a cache those counts differ.""",
+)
+exercise.variant(
+    "square", {"keys - queries, keys": "queries", "np.arange(keys)[None": "np.arange(queries)[None"}
+)
+exercise.mistake(
+    "transposed",
+    {"[:, None]": "[None]", "[None, :]": "[..., None]"},
+    """The mask has a row for each key and a column for each query. The scores that it will cover
+    are the other way round.""",
+)
+exercise.mistake(
+    "only-itself",
+    {RULE: "key_at == query_at"},
+    """Each query sees its own position and nothing else. It should see every earlier one too.""",
+)
+exercise.mistake(
+    "no-mask-with-a-cache",
+    {RULE: f"({RULE}) | (keys > queries)"},
+    """Nothing is hidden when there are fewer queries than keys. One new token may see everything,
+    but of several, each must not see those after it.""",
+)
+exercise.mistake(
+    "minus-infinity-from-zero",
+    {**FROM_ZERO, RULE: f"np.where({RULE}, 0, -np.inf)"},
+    """This holds 0 and minus infinity, where True and False are asked for. It also treats the
+    queries as the first positions, not the last, so a model's newest token would see only the start
+    of the text.""",
 )

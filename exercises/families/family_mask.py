@@ -59,12 +59,19 @@ def cases(rng):
     real = np.array([[True, True, False]])
     yield Case("an encoder, with one pad", {"real": real, "causal": False})
     yield Case("a decoder, with one pad", {"real": real, "causal": True})
+    yield Case("a decoder, padded on the left", {"real": real[:, ::-1].copy(), "causal": True})
+    yield Case("a single token", {"real": np.array([[True]]), "causal": True})
     for causal in (False, True):
-        real = np.array([rng.permutation(5) > pads for pads in (0, 1)])
+        yield Case("no padding", {"real": np.ones((2, 3), dtype=bool), "causal": causal})
+    for causal in (False, True):
+        real = np.array([[True, False], [False, False], [False, True]])
+        yield Case("one text is all padding", {"real": real, "causal": causal})
+    for causal in (False, True):
+        real = np.array([rng.permutation(4) > pads for pads in (0, 1)])
         yield Case("a batch, padded anywhere", {"real": real, "causal": causal})
 
 
-KEYS = "real[:, None, :]"
+KEYS, FIRST = "real[:, None, :]", "    time ="
 exercise.mistake(
     "hides-queries",
     {KEYS: "real[:, :, None]"},
@@ -79,7 +86,7 @@ exercise.mistake(
 )
 exercise.mistake(
     "padding-ignored",
-    {KEYS: "np.ones_like(real)[:, None, :]"},
+    {FIRST: f"    real = real | True\n{FIRST}"},
     """Padding can be read, so a text's result would depend on how much of it there is.""",
 )
 exercise.mistake(
@@ -102,4 +109,84 @@ exercise.mistake(
     "either-rule",
     {"order & real": "order | real"},
     """A key is visible if it passes either rule. It must pass both.""",
+)
+exercise.variant("looks-forward", {"np.tril": "~np.tril"})
+exercise.mistake(
+    "padding-inverted",
+    {FIRST: f"    real = ~real\n{FIRST}"},
+    """The real tokens are hidden, and the padding is not. Some libraries mark padding with True,
+    but `real` is True at the tokens to keep.""",
+)
+exercise.mistake(
+    "padding-assumed-last",
+    {FIRST: f"    real = np.sort(real)[:, ::-1]\n{FIRST}"},
+    """The real tokens are counted, and taken to come first. Padding can stand anywhere: a batch of
+    prompts is usually padded on the left.""",
+)
+exercise.mistake(
+    "one-padding-for-all",
+    {FIRST: f"    real = real[[0] * len(real)]\n{FIRST}"},
+    """Every text is given the same padding. Each has its own row of `real`.""",
+)
+exercise.variant("one-padding-for-all", {FIRST: f"    real = real & real.all(0)\n{FIRST}"})
+exercise.mistake(
+    "padding-ignored-when-causal",
+    {FIRST: f"    real = real | causal\n{FIRST}"},
+    """Padding can be read when `causal` is True. The causal rule does not replace the other:
+    padding that stands before a query is in its past.""",
+)
+exercise.mistake(
+    "padding-ignored-unless-causal",
+    {FIRST: f"    real = real | (not causal)\n{FIRST}"},
+    """Padding can be read when `causal` is False. An encoder looks both ways, but only at real
+    tokens.""",
+)
+exercise.mistake(
+    "flag-reversed",
+    {"if causal": "if not causal"},
+    """The future is hidden when `causal` is False, and visible when it is True. That is the wrong
+    way round.""",
+)
+exercise.mistake(
+    "cannot-see-itself",
+    {"(order)": "(order, -1)"},
+    """The causal rule hides a query's own position. It should hide only the keys after it, or the
+    first token would have nothing to read.""",
+)
+exercise.mistake(
+    "sees-one-ahead",
+    {"(order)": "(order, 1)"},
+    """The causal rule lets each query see one position ahead, which is exactly the token that it
+    must predict.""",
+)
+exercise.mistake(
+    "padding-sees-itself",
+    {KEYS: f"{KEYS} | np.eye(time, dtype=bool)"},
+    """A padded token may read itself. Some libraries allow that to avoid an empty row, but here a
+    padded key is hidden from every query.""",
+)
+exercise.mistake(
+    "one-row-of-queries",
+    {"    return": "    order = order if causal else order[:1]\n    return"},
+    """When `causal` is False, the mask has one row where it should have one for each query. It
+    would broadcast in attention, but the full shape is asked for.""",
+)
+WHOLE = f"order & {KEYS}"
+exercise.mistake(
+    "inverted",
+    {WHOLE: f"np.logical_not({WHOLE})"},
+    """True marks the hidden keys. Some libraries do that, but in this course True always means "may
+    attend".""",
+)
+exercise.mistake(
+    "not-boolean",
+    {WHOLE: f"1.0 * ({WHOLE})"},
+    """The mask is made of numbers, not True and False. NumPy and PyTorch treat the two differently:
+    a numeric mask may be added to the scores, or used as indices.""",
+)
+exercise.mistake(
+    "axis-for-heads",
+    {WHOLE: f"({WHOLE})[:, None]"},
+    """The mask has a fourth axis, where the heads would go. Many libraries add one, but here there
+    are only batch, queries and keys.""",
 )

@@ -8,7 +8,8 @@ form. Each new token attends to all the tokens of earlier calls, to the new ones
 itself. Return `(new, e)`.
 
 The checker feeds you a text in pieces, with one dict, and joins your results. They should equal
-ordinary causal attention on the whole text. Scores can be in the thousands. You may call your
+ordinary causal attention on the whole text. Keep nothing outside the dict, since another text may
+be under way with its own. Scores can be in the tens of thousands, of either sign. You may call your
 `attention` and `causal_mask`.
 """
 
@@ -72,10 +73,14 @@ def by_pieces(q, k, v, cache):
 
 
 @exercise.driver
-def drive(answer, q, k, v, pieces):
+def drive(answer, q, k, v, pieces, _rival=False):
     cache, cuts = {}, np.cumsum([int(size) for size in pieces.split("+")])[:-1]
     parts = zip(*(np.split(each, cuts) for each in (q, k, v)), strict=True)
-    results = [answer(*part, cache) for part in parts]
+    results, other_cache = [], {}
+    for part in parts:
+        results.append(answer(*part, cache))
+        if _rival:
+            answer(*(each + 1 for each in part), other_cache)
     return None if results[0] is None else np.concatenate(results)
 
 
@@ -86,32 +91,40 @@ def cases(rng):
         yield Case("equal scores", {"q": zeros, "k": zeros, "v": v, "pieces": pieces})
     q, k = np.array([[50.0], [-50.0], [50.0]]), np.array([[40.0], [40.0], [30.0]])
     yield Case("large scores", {"q": q, "k": k, "v": v, "pieces": "2 + 1"})
-    for time, pieces in [(4, "2 + 1 + 1"), (8, "3 + 1 + 4")]:
-        q, k = rng.normal(size=(2, time, 5))
+    q, k = np.full((3, 1), 300.0), np.array([[-300.0], [-300.0], [300.0]])
+    yield Case("a later token with a huge score", {"q": q, "k": k, "v": v, "pieces": "1 + 2"})
+    inputs = {"q": zeros, "k": zeros, "v": v, "pieces": "2 + 1", "_rival": True}
+    yield Case("another text, with its own dict, is fed between the pieces", inputs)
+    for pieces, d, e in [("2 + 1 + 1", 5, 2), ("3 + 1 + 4", 3, 2), ("33 + 1 + 2", 2, 1)]:
+        time = sum(map(int, pieces.split("+")))
+        q, k = rng.normal(size=(2, time, d))
         yield Case(
-            "random vectors", {"q": q, "k": k, "v": rng.normal(size=(time, 2)), "pieces": pieces}
+            "random vectors", {"q": q, "k": k, "v": rng.normal(size=(time, e)), "pieces": pieces}
         )
 
 
 MASK = "np.tri(len(q), len(k), len(k) - len(q), dtype=bool)"
-UNSTEADY = {"match - match.max(axis=1, keepdims=True)": "match"}
-exercise.habit(UNSTEADY)
+TOP, OFFSET = "match.max(axis=1, keepdims=True)", "len(k) - len(q)"
+UNSTEADY = {f" - {TOP}": ""}
+exercise.habit({"-np.inf": "-1e9"})
 exercise.mistake(
     "overflows",
     UNSTEADY,
-    """The cache works, but large scores overflow. Subtract each row's largest score first.""",
+    """Large scores overflow in the softmax and give NaN. A softmax depends only on the differences
+    within each row, so the scores can be made smaller first.""",
 )
 exercise.mistake(
     "queries-start-at-zero",
     {", len(k) - len(q)": ""},
-    """The mask treats the new tokens as the first of the text, so they see only its beginning.
+    """The mask treats new tokens as the first of the text, so they see only its beginning.
     PyTorch's `is_causal=True` does the same, which makes this a common slip with a cache.""",
 )
 exercise.mistake(
     "no-mask",
     {MASK: "True"},
-    """There is no mask. One new token needs none, but when several come together, as in a prompt,
-    each must not see those after it.""",
+    """Nothing is hidden: either there is no mask, or it takes the new tokens to stand after every
+    key. One new token needs no mask, but when several come together, as in a prompt, each must not
+    see those after it.""",
 )
 exercise.mistake(
     "masks-the-prompt-only",
@@ -132,11 +145,133 @@ exercise.mistake(
 exercise.mistake(
     "unscaled",
     {" / q.shape[1] ** 0.5": ""},
-    """The cache works, but the scores are not divided by the root of the width.""",
+    """The scores are not divided by the root of the width. A cache changes where the keys come
+    from, and nothing else about attention.""",
 )
 exercise.mistake(
     "scaled-by-the-length",
     {"q.shape[1] **": "len(k) **"},
     """The scores are divided by the root of the number of keys, and not of their width.""",
 )
+exercise.mistake(
+    "scaled-by-d",
+    {" ** 0.5": ""},
+    """The scores are divided by the width itself. Their typical size grows only as its square root,
+    so this shrinks them too far.""",
+)
+exercise.mistake(
+    "scaled-by-value-width",
+    {"q.shape[1] **": "v.shape[1] **"},
+    """The scores are scaled by the width of the values. The width that matters is that of the
+    queries and keys.""",
+)
+exercise.mistake(
+    "sees-one-ahead",
+    {OFFSET: f"{OFFSET} + 1"},
+    """A new token sees one position ahead, which is exactly the token that it must predict.""",
+)
+exercise.mistake(
+    "cannot-see-itself",
+    {OFFSET: f"{OFFSET} - 1"},
+    """A new token cannot see itself. It should, and the first token would otherwise have nothing to
+    read.""",
+)
+exercise.variant("queries-start-at-zero", {OFFSET: "len(k) * (len(q) == 1)"})
+exercise.mistake(
+    "offset-of-the-last-call",
+    {
+        OFFSET: "before",
+        "    visible =": '    before, cache["n"] = cache.get("n", 0), len(q)\n    visible =',
+    },
+    """The mask is moved on by the length of the last piece only. The new tokens stand after the
+    tokens of all the earlier calls.""",
+)
+exercise.mistake(
+    "mask-inverted",
+    {"np.where(visible": "np.where(np.logical_not(visible)"},
+    """The mask is read the wrong way round: the past is hidden, and only the future can be
+    seen.""",
+)
+exercise.mistake(
+    "mask-too-weak",
+    {"-np.inf": "-1e4"},
+    """Hidden keys get a low score, but not low enough. When the visible scores are lower still, the
+    hidden key wins.""",
+)
+exercise.mistake(
+    "masked-scores-zeroed",
+    {"-np.inf": "0"},
+    """Hidden scores are set to 0. But 0 is an ordinary score, whose exponential is 1, so a later
+    token still gets weight.""",
+)
+exercise.mistake(
+    "masked-after-softmax",
+    {"np.where(visible": "np.where(True", "odds @ v": "odds * visible @ v"},
+    """The weights are zeroed after the softmax, so those that remain sum to less than 1, and their
+    sizes still depend on later tokens.""",
+)
+exercise.mistake(
+    "masked-then-renormalised",
+    {"np.where(visible": "np.where(True", "    return": "    odds *= visible\n    return"},
+    """Later tokens are removed only after the exponentials. If one has by far the largest score,
+    all the visible weights have already rounded to zero, and renormalising gives 0/0.""",
+)
+exercise.mistake(
+    "one-maximum-for-all-rows",
+    {TOP: "match.max()"},
+    """Every row is shifted by the largest score in the whole table. A query whose scores are far
+    below it underflows to zeros, and 0/0 is NaN. Each row needs a shift of its own.""",
+)
+exercise.mistake(
+    "softmax-over-queries",
+    {
+        "odds @ v / odds.sum(axis=1, keepdims=True)": "odds / odds.sum(0) @ v",
+        "max(axis=1": "max(axis=0",
+    },
+    """The softmax runs over the new tokens, so each column of weights sums to 1. Each query should
+    share out its own attention among the keys.""",
+)
+OLD_FIRST = {name: f'cache.get("{name}", {name}[:0]), {name}' for name in "kv"}
+exercise.mistake(
+    "new-before-old",
+    {old: f'{name}, cache.get("{name}", {name}[:0])' for name, old in OLD_FIRST.items()},
+    """The new keys and values are put before the old ones, but the mask takes the columns to be in
+    the order of the text. So it hides old tokens in place of later ones.""",
+)
+exercise.mistake(
+    "only-the-first-call-kept",
+    {f' cache["{name}"] =': "" for name in "kv"}
+    | {"    visible =": '    cache.setdefault("k", k), cache.setdefault("v", v)\n    visible ='},
+    """The first call's keys and values are kept, but later ones are never stored. Joining arrays
+    makes a new one, which has to be put back in the dict.""",
+)
+exercise.mistake(
+    "first-call-kept-twice",
+    {"[:0]": ""},
+    """The first call's keys and values are stored, and then joined to themselves, so they count
+    twice.""",
+)
+exercise.mistake(
+    "old-tokens-dropped",
+    {"    visible =": "    cache.update(k=k[-2:], v=v[-2:])\n    visible ="},
+    """The oldest tokens of a long text are dropped. Some models do keep only a window, but here
+    each token attends to all that came before.""",
+)
+exercise.mistake(
+    "kept-outside-the-dict",
+    {
+        "cache):\n": "cache, shared={}):\n"
+        "    cache or shared.clear()\n"
+        "    cache[0], cache = 0, shared\n"
+    },
+    """The keys and values are kept somewhere other than the dict, such as a global variable, so two
+    texts that are under way together read each other's tokens.""",
+)
+exercise.variant(
+    ["overflows", "softmax-over-queries"],
+    {**UNSTEADY, "odds @ v / odds.sum(axis=1, keepdims=True)": "odds / odds.sum(0) @ v"},
+)
+for size in (8, 16, 32):
+    keep = f"    cache.update(k=k[-{size}:], v=v[-{size}:])\n"
+    exercise.variant("old-tokens-dropped", {"    visible =": keep + "    visible ="})
 exercise.harmless("np.where reads ones as True.", "np.tri(len(q), len(k), len(k) - len(q))")

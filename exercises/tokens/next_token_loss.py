@@ -68,7 +68,7 @@ def cases(rng):
     yield Case("a model that is sure, and right", {"logits": confident, "ids": np.arange(3)})
     uneven = np.array([[1.0, 2.0], [3.0, 0.0], [0.0, 0.5], [2.0, 2.0]])
     yield Case("mixed predictions", {"logits": uneven, "ids": np.array([1, 0, 0, 1])})
-    for time, vocab in [(2, 4), (6, 5), (9, 4)]:
+    for time, vocab in [(2, 4), (6, 5), (9, 4), (20, 3)]:
         inputs = {"logits": rng.normal(0, 2, (time, vocab)), "ids": rng.integers(vocab, size=time)}
         yield Case("random logits", inputs)
 
@@ -114,15 +114,15 @@ exercise.mistake(
 )
 exercise.mistake(
     "sign",
-    {"-log_probs[": "log_probs["},
+    {"return ": "return -"},
     """The sign is reversed. The log of a probability is negative, and a loss should be a positive
     number that falls as the model improves.""",
 )
 exercise.mistake(
     "bits",
-    {"surprise.mean()": "surprise.mean() / np.log(2)"},
-    """This is the loss in bits, from logarithms to base 2. That is a fine unit, but this course
-    and PyTorch use the natural logarithm.""",
+    {"return ": "return 1 / np.log(2) * "},
+    """The logarithms are to base 2, which gives a loss in bits. That is a fine unit, but this
+    course and PyTorch use the natural logarithm.""",
 )
 exercise.mistake(
     "log-of-the-mean",
@@ -141,5 +141,112 @@ exercise.mistake(
     {"np.arange(len(targets)), targets": ":, targets"},
     """Every row is scored against every target. A slice for the rows and an array for the columns
     select a whole table, where you want one entry from each row.""",
+)
+exercise.variant(
+    ["shifted-twice", "summed"],
+    {PAIRING: "logits[:-2], ids[2:]", "surprise.mean()": "surprise.sum()"},
+)
+exercise.variant(
+    ["shifted-twice", "divided-by-time"],
+    {PAIRING: "logits[:-2], ids[2:]", "surprise.mean()": "surprise.sum() / len(ids)"},
+)
+exercise.mistake(
+    "base-ten",
+    {"return ": "return 1 / np.log(10) * "},
+    """The logarithms are to base 10. This course and PyTorch use the natural logarithm, which NumPy
+    calls plain `log`.""",
+)
+exercise.mistake(
+    "softmax-over-time",
+    {"axis=-1": "axis=0"},
+    """The softmax runs down the positions, so they compete with each other. Each row is one
+    prediction, in which the tokens of the vocabulary compete.""",
+)
+exercise.variant(
+    "softmax-over-time", {"np.exp(predictions).sum(axis=-1": "np.exp(logits).sum(axis=0"}
+)
+exercise.mistake(
+    "softmax-over-everything",
+    {"axis=-1": "axis=None"},
+    """The probabilities of the whole table sum to 1. Each row is a separate prediction, and must
+    sum to 1 by itself.""",
+)
+exercise.variant(
+    "softmax-over-everything", {"np.exp(predictions).sum(axis=-1": "np.exp(logits).sum(axis=None"}
+)
+SOFTMAX = "np.exp(predictions) / np.exp(predictions).sum(1)[:, None]"
+exercise.mistake(
+    "softmax-twice",
+    {"    totals =": f"    predictions = {SOFTMAX}\n    totals ="},
+    """The softmax is applied twice. The second takes probabilities for logits, and since they lie
+    between 0 and 1, even a model that is sure looks unsure.""",
+)
+exercise.mistake(
+    "no-logarithm",
+    {"-log_probs[": "-np.exp(log_probs)["},
+    """The probabilities are used with no logarithm. It is the logarithm that makes a confident
+    wrong prediction cost far more than a doubtful one.""",
+)
+exercise.variant("no-logarithm", {"-log_probs[": "1 - np.exp(log_probs)["})
+exercise.mistake(
+    "logits-as-probabilities",
+    {"predictions - np.log(totals)": "np.log(predictions)"},
+    """The logarithm is taken of the raw logits. They are not probabilities yet: they do not sum to
+    1, and a negative one has no logarithm.""",
+)
+exercise.mistake(
+    "scores-its-own-guess",
+    {", targets]": ", predictions.argmax(1)]"},
+    """This takes the probability of the model's favourite token, whatever really came next. A model
+    could lower such a loss by being sure of anything at all.""",
+)
+exercise.mistake(
+    "not-averaged",
+    {"surprise.mean()": "surprise"},
+    """There is one loss for each position. Training needs a single number for the whole text.""",
+)
+exercise.mistake(
+    "divided-by-vocab-too",
+    {"surprise.mean()": "surprise.mean() / logits.shape[1]"},
+    """The mean runs over the whole table, so it divides by the size of the vocabulary too. Each row
+    has only one entry that counts.""",
+)
+exercise.mistake(
+    "divided-by-vocab",
+    {"surprise.mean()": "surprise.sum() / logits.shape[1]"},
+    """The total is divided by the size of the vocabulary. It has one term for each prediction, and
+    their number is what a mean divides by.""",
+)
+exercise.mistake(
+    "one-position-only",
+    {"surprise.mean()": "surprise[-1]"},
+    """Only one position counts. In a loop, that happens when the total is overwritten each time, or
+    when the `return` is inside the loop.""",
+)
+exercise.variant("one-position-only", {"surprise.mean()": "surprise[0]"})
+exercise.variant("one-position-only", {"surprise.mean()": "surprise[-1] / len(targets)"})
+exercise.variant("one-position-only", {"surprise.mean()": "surprise[0] / len(targets)"})
+exercise.mistake(
+    "one-prediction-missed",
+    {"surprise.mean()": "surprise[:-1].sum() / np.float64(len(targets) - 1)"},
+    """One prediction that has a target is left out. Every row counts except the last.""",
+)
+exercise.variant(
+    "one-prediction-missed",
+    {"surprise.mean()": "surprise[1:].sum() / np.float64(len(targets) - 1)"},
+)
+exercise.variant("one-prediction-missed", {"surprise.mean()": "surprise[:-1].sum() / len(targets)"})
+exercise.variant("one-prediction-missed", {"surprise.mean()": "surprise[1:].sum() / len(targets)"})
+exercise.mistake(
+    "token-zero-skipped",
+    {"surprise.mean()": "surprise @ (targets > 0) / np.sum(targets > 0)"},
+    """Positions whose target is token 0 are left out, as if they were padding. There is no padding
+    here, and 0 is a token like any other.""",
+)
+exercise.mistake(
+    "perplexity",
+    {"surprise.mean()": "np.exp(surprise.mean())"},
+    """This is the perplexity, which is the exponential of the loss. The loss itself is asked
+    for.""",
 )
 exercise.harmless("The same axis, counted from the front.", "sum(axis=1,")
