@@ -79,9 +79,7 @@ def drive(answer, family, x, source, _gains, _source_gains):
                 raise Unusable("A block with cross-attention was given no `memory`.", "no-memory")
             if memory is not None and not crosses:
                 raise Unusable("A block with no cross-attention was given a `memory`.", "memory")
-            if mask is None:
-                raise Unusable("A block was given None in place of a mask.", "no-mask")
-            seen = np.asarray(mask)
+            seen = np.ones((len(x), len(x)), bool) if mask is None else np.asarray(mask)
             if seen.dtype != bool:
                 raise Unusable("A mask should hold True and False, and not numbers.", "numbers")
             if seen.shape != (len(x), len(x)):
@@ -208,11 +206,6 @@ exercise.mistake(
 )
 exercise.variant("not-boolean", {TRIANGLE: "np.tri(len(h))"})
 exercise.variant("not-boolean", {FULL: "np.ones((len(h), len(h)))"})
-exercise.mistake(
-    "no-mask",
-    {FULL: "None"},
-    """An encoder's blocks need a mask too. It is one that hides nothing.""",
-)
 exercise.mistake(
     "mask-of-the-wrong-size",
     {FULL: "np.full((len(x), len(x)), True)"},

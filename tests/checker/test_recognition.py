@@ -76,7 +76,7 @@ def test_a_known_mistake_with_an_unknown_one_is_not_passed_off_as_the_whole_stor
         ("gated_mlp", lambda y: y - 1, "too small by 1."),
         ("rms_norm", lambda y: y / y.shape[-1] ** 1.5 * y.shape[-1] ** 2.5 * 3, None),
         ("layer_norm", lambda y: y / y.shape[-1], "times 1 / n, where n is `x.shape[-1]`"),
-        ("sinusoidal", lambda y: y.T, "are swapped"),
+        ("rms_norm", lambda y: y.swapaxes(-1, -min(2, y.ndim)), "are swapped"),
         ("rope", lambda y: y[..., ::-1], "in reverse order along axis -1"),
         ("gelu", lambda y: np.roll(y, 1, -1), "one place too late along axis -1"),
         ("softmax", lambda y: y[..., :-1], "lacks the last entry along axis -1"),

@@ -8,7 +8,7 @@ import numpy as np
 from tfcourse.authoring.exercise import Exercise
 from tfcourse.checker.fingerprints import alike
 from tfcourse.checker.key import Key, Outcome
-from tfcourse.checker.recognition import agree, fingerprints_of, has_result, matches
+from tfcourse.checker.recognition import agree, enough_evidence, fingerprints_of, matches
 from tfcourse.checker.running import runner
 
 
@@ -43,7 +43,7 @@ def _behaviours(key: Key, exercise: Exercise) -> Iterator[tuple[tuple[str, ...],
         broken |= np.asarray(outcomes[0].value).dtype == bool != key.expected[0].dtype
         if (
             not broken
-            and sum(map(has_result, outcomes)) >= 2
+            and enough_evidence(key, outcomes)
             and not all(agree(key, outcome.value, expected) for outcome, expected in pairs)
             and not any(matches(key, outcomes, mistake) for mistake in key.mistakes)
         ):

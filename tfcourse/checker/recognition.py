@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfcourse.checker.fingerprints import ERROR, UNUSABLE, alike, fingerprint
+from tfcourse.checker.fingerprints import ERROR, UNUSABLE, alike, checksum, fingerprint
 from tfcourse.checker.key import Key, Mistake, Outcome
 
 
@@ -40,7 +40,7 @@ def fingerprints_of(key: Key, outcomes: list[Outcome]) -> list[str]:
     return [
         fingerprint(outcome.value, exact=expected.dtype.kind != "f")
         if outcome.value is not None
-        else (ERROR if outcome.error else f"{UNUSABLE}:{outcome.fault}")
+        else (ERROR if outcome.error else UNUSABLE + checksum(outcome.fault.encode()))
         for outcome, expected in zip(outcomes, key.expected, strict=True)
     ]
 
@@ -59,11 +59,11 @@ def recognise(key: Key, outcomes: list[Outcome]) -> tuple[list[Mistake], bool]:
         if matches(key, outcomes, mistake):
             return [mistake], True
     ran = [number for number, outcome in enumerate(outcomes) if has_result(outcome)]
-    if not _enough_evidence(key, outcomes, ran):
+    if not enough_evidence(key, outcomes):
         return [], False
     if found := _common(key, _combinations(key, outcomes, range(len(outcomes)))):
         return found, True
-    if len(ran) == len(outcomes):
+    if len(ran) == len(outcomes) or not enough_evidence(key, outcomes, ran):
         return [], False
     alone = [
         [number]
@@ -73,14 +73,14 @@ def recognise(key: Key, outcomes: list[Outcome]) -> tuple[list[Mistake], bool]:
     return _common(key, alone + _combinations(key, outcomes, ran)), False
 
 
-def _enough_evidence(key: Key, outcomes: list[Outcome], ran: list[int]) -> bool:
+def enough_evidence(key: Key, outcomes: list[Outcome], cases: list[int] | None = None) -> bool:
     """Any answer can crash, or return zeros. Its wrong numbers must be too many to be chance."""
-    wrong = [outcomes[n].value for n in ran if not agree(key, outcomes[n].value, key.expected[n])]
-    values = [np.ravel(value).astype(float) for value in wrong if value is not None]
-    if not values:  # what differs is only where it overflows or crashes, and where it does not
-        return len(ran) >= 2
-    different = len(np.unique(np.concatenate(values)))
-    return different >= (2 if len(values) >= 2 else 3)
+    values = {n: outcomes[n].value for n in (range(len(outcomes)) if cases is None else cases)}
+    wrong = [v for n, v in values.items() if v is not None and not agree(key, v, key.expected[n])]
+    wrong = [finite for value in wrong if (finite := value[np.isfinite(value)]).size]
+    if not wrong:  # what differs is only where it overflows or crashes, and where it does not
+        return sum(has_result(outcomes[n]) for n in values) >= 2
+    return len(np.unique(np.concatenate(wrong))) >= (2 if len(wrong) >= 2 else 3)
 
 
 def _combinations(key: Key, outcomes: list[Outcome], cases: Sequence[int]) -> list[list[int]]:
