@@ -61,12 +61,15 @@ def cases(rng):
     yield Case("a gain and a bias", {"x": np.array([1.0, -1.0]), **learned})
     yield Case("a large eps", {"x": np.array([1.0, -1.0]), **plain, "eps": 3.0})
     yield Case("equal numbers", {"x": np.array([5.0, 5.0]), **learned})
+    learned = {"gain": np.array([0.5, -2.0, 1.0]), "bias": np.array([1.0, 0.0, -1.0])}
+    yield Case("three tiny numbers", {"x": np.array([0.001, 0.002, 0.006]), **learned})
+    x = np.array([[[[0.001, 0.002, 0.006]]]])
+    yield Case("four axes, and an eps of zero", {"x": x, **learned, "eps": 0.0})
     learned = {"gain": rng.normal(size=5), "bias": rng.normal(size=5)}
     yield Case("a random batch", {"x": rng.normal(1, 3, (2, 3, 5)), **learned})
 
 
 OUTSIDE = {"np.sqrt(variance + eps)": "(np.sqrt(variance) + eps)"}
-exercise.habit(OUTSIDE)
 exercise.mistake(
     "variance-n-minus-1",
     {"(centred**2).mean(": "centred.var(ddof=1, "},
@@ -81,28 +84,38 @@ exercise.mistake(
     inside. Ordinary inputs hide the difference, but a nearly constant vector gets magnified far
     more than it should be.""",
 )
+# Public code often makes these two together, so they are recognised beside a third.
+exercise.variant(
+    ["variance-n-minus-1", "eps-outside-the-root"],
+    {"(centred**2).mean(": "x.var(ddof=1, ", **OUTSIDE},
+)
 exercise.mistake(
     "no-eps",
-    {"variance + eps": "variance"},
+    {" + eps": ""},
     """`eps` is not used. A token whose numbers are all equal has no variance, and gives 0/0.""",
 )
 exercise.mistake(
     "eps-fixed",
-    {"variance + eps": "variance + 1e-5"},
-    """`eps` is always 1e-5, whatever the argument says. Real models differ in it.""",
+    {"+ eps": "+ 1e-5"},
+    """`eps` is always the same number, whatever the argument says. Real models differ in it.""",
 )
+exercise.variant("eps-fixed", {"+ eps": "+ 1e-6"})
+exercise.variant("eps-fixed", {"+ eps": "+ 1e-8"})
 exercise.mistake(
     "no-root",
-    {"np.sqrt(variance + eps)": "(variance + eps)"},
+    {"np.sqrt(": "("},
     """The vector is divided by its variance, not by the root of it. Doubling the input then halves
     the output, when it should make no difference.""",
 )
 exercise.mistake(
     "whole-array",
     {"axis=-1, ": ""},
-    """One mean and one variance serve the whole array. Each token's output then depends on all the
-    other tokens, future ones included.""",
+    """The mean, the variance or both are taken over the whole array. Each token's output then
+    depends on all the other tokens, future ones included.""",
 )
+exercise.variant("whole-array", {"x.mean(axis=-1, ": "x.mean(", "(centred**2).mean(": "x.var("})
+exercise.variant("whole-array", {"x.mean(axis=-1, ": "x.mean("})
+exercise.variant("whole-array", {"(centred**2).mean(axis=-1, ": "x.var("})
 exercise.mistake(
     "first-axis",
     {"axis=-1": "axis=0"},
@@ -112,9 +125,10 @@ exercise.mistake(
 exercise.mistake(
     "not-centred",
     {"x - x.mean(axis=-1, keepdims=True)": "x"},
-    """The mean is never subtracted. You have written something close to RMSNorm, which LLaMA uses,
-    but layer norm centres the vector first.""",
+    """The vector is rescaled without having its mean subtracted. That is close to RMSNorm, which
+    LLaMA uses, but layer norm centres the vector first.""",
 )
+exercise.variant("not-centred", {"normal = centred": "normal = x"})
 exercise.mistake(
     "no-gain-or-bias",
     {" * gain + bias": ""},
@@ -129,6 +143,86 @@ exercise.mistake(
 exercise.mistake(
     "statistics-lose-their-axis",
     {", keepdims=True": ""},
-    """Each token's mean and variance are applied to a column, not to that token. Averaging removes
+    """Each token's mean or variance is applied to a column, not to that token. Averaging removes
     the last axis, and broadcasting then lines the results up with the wrong one.""",
+)
+exercise.variant(
+    "statistics-lose-their-axis", {", keepdims=True": "", "(centred**2).mean(": "x.var("}
+)
+exercise.variant("statistics-lose-their-axis", {", keepdims=True)\n    normal": ")\n    normal"})
+exercise.mistake(
+    "no-gain",
+    {" * gain": ""},
+    """The gain is not applied, so the model cannot choose a size for each dimension.""",
+)
+exercise.mistake(
+    "no-bias",
+    {" + bias": ""},
+    """The bias is not added, so the model cannot choose a centre for each dimension.""",
+)
+exercise.mistake(
+    "gain-and-bias-swapped",
+    {"* gain + bias": "* bias + gain"},
+    """The gain and the bias have changed places. A new norm has a bias of zeros, so this one would
+    wipe out its input.""",
+)
+exercise.mistake(
+    "variance-summed",
+    {"2).mean(": "2).sum("},
+    """The squared differences are added up, and not averaged. The output then shrinks as the model
+    gets wider.""",
+)
+exercise.mistake(
+    "variance-about-zero",
+    {"(centred**2)": "(x**2)"},
+    """The spread is measured from zero, and not from the mean. Adding one number to every entry
+    then changes the output, when it should make no difference.""",
+)
+exercise.mistake(
+    "root-taken-twice",
+    {"(variance": "(variance**0.5"},
+    """The root is taken of the standard deviation, which is a root already. Large inputs then stay
+    large.""",
+)
+exercise.mistake(
+    "absolute-deviation",
+    {"(centred**2).mean(": "abs(centred).mean(", "(variance": "(variance**2"},
+    """The spread is the mean distance from the mean. The standard deviation comes from squared
+    distances, and so gives more weight to an entry that stands out.""",
+)
+exercise.mistake(
+    "eps-as-a-floor",
+    {"variance + eps": "np.maximum(variance, eps)"},
+    """`eps` acts as a floor under the variance. That avoids 0/0 too, but trained weights expect it
+    to be added.""",
+)
+exercise.mistake(
+    "eps-after-the-division",
+    {"np.sqrt(variance + eps)": "np.sqrt(variance) + eps"},
+    """`eps` is added after the division, where it cannot prevent 0/0. Check the brackets.""",
+)
+exercise.mistake(
+    "default-eps-changed",
+    {"eps=1e-5": "eps=1e-6"},
+    """The default of `eps` is no longer 1e-5. It decides how far a nearly constant vector is
+    magnified, so it must be the one that the model was trained with.""",
+)
+exercise.variant("default-eps-changed", {"eps=1e-5": "eps=1e-12"})
+exercise.variant("default-eps-changed", {"eps=1e-5": "eps=1e-8"})
+exercise.mistake(
+    "only-the-mean-divided",
+    {"normal = centred": "normal = x - (x - centred)"},
+    """Only the mean is divided by the deviation, because division binds more tightly than
+    subtraction. Check the brackets.""",
+)
+exercise.mistake(
+    "second-axis",
+    {"axis=-1": "axis=1"},
+    """The statistics run along axis 1, which is the last only when `x` has exactly two axes. In a
+    batch it is time, so tokens get mixed.""",
+)
+exercise.mistake(
+    "zero-eps-replaced",
+    {"+ eps": "+ (eps or 1e-5)"},
+    """An `eps` of zero is replaced by the default. Python's `or` and `if` take 0 for false.""",
 )

@@ -69,63 +69,125 @@ def drive(answer, x, _weights=None):
 def cases(rng):
     label = "attend adds 1, mlp squares, norm1 halves, norm2 divides by 10"
     yield Case(label, {"x": np.array([[6.0, 2.0]])})
-    for shape in [(3, 4), (2, 5, 3)]:
+    for shape in [(3, 4), (1, 2, 1, 2), (2, 5, 3)]:
         weights = rng.normal(0, 0.6, (4, shape[-1], shape[-1]))
         yield Case("random functions", {"x": rng.normal(size=shape), "_weights": weights})
 
 
 FIRST, SECOND = "x + attend(norm1(x))", "h + mlp(norm2(h))"
-exercise.mistake(
+
+
+def in_either_half(id, first, second, explanation):
+    """A mistake that can be made in both sublayers, or in only one."""
+    exercise.mistake(id, first | second, explanation)
+    exercise.variant(id, first)
+    exercise.variant(id, second)
+
+
+in_either_half(
     "post-norm",
-    {FIRST: "norm1(x + attend(x))", SECOND: "norm2(h + mlp(h))"},
-    """This is a post-norm block, as in the 2017 paper: each norm is applied to the sum. In pre-norm
-    it is applied to the sublayer's input, and the stream itself is never normalised.""",
+    {FIRST: "norm1(x + attend(x))"},
+    {SECOND: "norm2(h + mlp(h))"},
+    """A norm is applied to the sum, as in the post-norm block of the 2017 paper. In pre-norm it is
+    applied to the sublayer's input, and the stream itself is never normalised.""",
 )
-exercise.mistake(
+in_either_half(
     "adds-to-the-normalised",
-    {FIRST: "norm1(x) + attend(norm1(x))", SECOND: "norm2(h) + mlp(norm2(h))"},
-    """Each result is added to the normalised copy, not to the stream. That happens when the norm's
-    output overwrites the stream's variable, and it closes the clear path through the block.""",
+    {"= x +": "= norm1(x) +"},
+    {"return h +": "return norm2(h) +"},
+    """A sublayer's result is added to the normalised copy, not to the stream. That happens when the
+    norm's output overwrites the stream's variable, and it closes the clear path through the
+    block.""",
 )
 exercise.mistake(
     "stale-residual",
-    {SECOND: "x + mlp(norm2(h))"},
+    {"return h +": "return x +"},
     """The MLP's result is added to the block's original input, so what attention wrote drops out of
     the stream.""",
 )
+exercise.variant(
+    ["post-norm", "stale-residual"], {FIRST: "norm1(x + attend(x))", SECOND: "norm2(x + mlp(h))"}
+)
 exercise.mistake(
     "parallel",
-    {SECOND: "h + mlp(norm2(x))"},
+    {"mlp(norm2(h))": "mlp(norm2(x))"},
     """The MLP reads the block's original input, so it cannot work on what attention has just
     fetched. Here the sublayers run one after the other.""",
 )
 exercise.mistake(
     "no-residuals",
-    {FIRST: "attend(norm1(x))", SECOND: "mlp(norm2(h))"},
+    {"= x + ": "= ", "return h + ": "return "},
     """Each sublayer replaces the stream instead of adding to it. Stack a few dozen such blocks, and
     nothing of the input reaches the top.""",
 )
+exercise.variant(
+    ["post-norm", "no-residuals"], {FIRST: "norm1(attend(x))", SECOND: "norm2(mlp(h))"}
+)
+exercise.mistake(
+    "no-first-residual",
+    {"= x + ": "= "},
+    """Attention's result replaces the stream. It needs a residual connection, or each token loses
+    its own vector.""",
+)
 exercise.mistake(
     "no-second-residual",
-    {SECOND: "mlp(norm2(h))"},
+    {"return h + ": "return "},
     """The MLP's result replaces the stream. It needs a residual connection, just as attention
     does.""",
 )
 exercise.mistake(
     "one-norm-twice",
-    {"norm2(h)": "norm1(h)"},
-    """`norm1` is used for both sublayers. Each norm has its own gain and bias, so they are not
+    {"norm2(": "norm1("},
+    """One norm is used for both sublayers. Each norm has its own gain and bias, so they are not
     interchangeable.""",
 )
+exercise.variant("one-norm-twice", {"norm1(": "norm2("})
 exercise.mistake(
+    "norms-swapped",
+    {"norm1, norm2)": "norm2, norm1)"},
+    """Each sublayer gets the other's norm. Each norm has its own gain and bias, trained for its own
+    sublayer.""",
+)
+in_either_half(
     "norm-on-the-output",
-    {FIRST: "x + norm1(attend(x))", SECOND: "h + norm2(mlp(h))"},
-    """The norms are applied to what the sublayers write. They belong on what the sublayers read, so
-    that it has a steady size however large the stream grows.""",
+    {"attend(norm1(x))": "norm1(attend(x))"},
+    {"mlp(norm2(h))": "norm2(mlp(h))"},
+    """A norm is applied to what a sublayer writes. It belongs on what the sublayer reads, so that
+    this has a steady size however large the stream grows.""",
+)
+in_either_half(
+    "norm-missing",
+    {"attend(norm1(x))": "attend(x)"},
+    {"mlp(norm2(h))": "mlp(h)"},
+    """A sublayer reads the stream with no norm in between, so its input grows as the stream
+    does.""",
 )
 exercise.mistake(
     "mlp-first",
     {FIRST: "x + mlp(norm2(x))", SECOND: "h + attend(norm1(h))"},
     """The MLP runs before attention. A block first gathers from other tokens, and then works on
     what it gathered.""",
+)
+exercise.mistake(
+    "mlp-reads-attention-alone",
+    {"mlp(norm2(h))": "mlp(norm2(attend(norm1(x))))"},
+    """The MLP reads only what attention wrote. It should read the whole stream, which also holds
+    the token's own vector.""",
+)
+exercise.mistake(
+    "input-added-twice",
+    {"return h +": "return x + h +"},
+    """The block's input is added a second time. It is in the stream already, so it doubles with
+    every block.""",
+)
+exercise.mistake(
+    "output-normalised",
+    {SECOND: f"norm2({SECOND})"},
+    """The block's output is normalised once more. A pre-norm model does that only once, after its
+    last block.""",
+)
+exercise.mistake(
+    "no-mlp",
+    {" + mlp(norm2(h))": ""},
+    """The MLP's result never reaches the output, so the block gathers but does no work on it.""",
 )
