@@ -7,6 +7,8 @@ $\operatorname{silu}(z) = z / (1 + e^{-z})$.
 are no biases.
 """
 
+import math
+
 import numpy as np
 
 from tfcourse.authoring import Case, Exercise
@@ -45,7 +47,7 @@ def in_one_product(x, gate, up, down):
 @exercise.also_right
 def unit_by_unit(x, gate, up, down):
     return sum(
-        np.multiply.outer((x @ g) * (x @ u) / (1 + np.exp(-x @ g)), d)
+        np.multiply.outer((x @ g) * (x @ u) / (1 + math.e ** (-x @ g)), d)
         for g, u, d in zip(gate.T, up.T, down, strict=True)
     )
 
@@ -56,8 +58,10 @@ def cases(rng):
     yield Case(
         "one number", {"x": np.array([2.0]), "gate": gate, "up": up, "down": np.ones((2, 1))}
     )
-    for shape in [(2, 3), (2, 3, 4)]:
-        gate, up, down = rng.normal(size=(3, shape[-1], 5))
+    x, gate, up = np.array([[-60.0], [60.0]]), np.array([[1.0]]), np.array([[0.5]])
+    yield Case("far from zero", {"x": x, "gate": gate, "up": up, "down": np.full((1, 1), 2.0)})
+    for shape, hidden in [((2, 3), 5), ((1, 2, 1, 3), 3), ((2, 3, 4), 5)]:
+        gate, up, down = rng.normal(size=(3, shape[-1], hidden))
         yield Case(
             "random weights", {"x": rng.normal(size=shape), "gate": gate, "up": up, "down": down.T}
         )
@@ -66,13 +70,13 @@ def cases(rng):
 SILU = "z / (1 + np.exp(-z))"
 exercise.mistake(
     "gate-and-up-swapped",
-    {"x @ gate": "x @ up", "(x @ up))": "(x @ gate))"},
-    """SiLU is applied to the `up` projection. It belongs on `gate`: the shapes are the same, but
-    trained weights are not interchangeable.""",
+    {"(x, gate, up,": "(x, up, gate,"},
+    """The activation is applied to the `up` projection. It belongs on `gate`: the shapes are the
+    same, but trained weights are not interchangeable.""",
 )
 exercise.mistake(
     "sigmoid-alone",
-    {SILU: "1 / (1 + np.exp(-z))"},
+    {"= z / (1 + np.exp(": "= 1 / (1 + np.exp("},
     """The gate is a plain sigmoid, as in the first gated layers. SiLU multiplies that by `z`.""",
 )
 exercise.mistake(
@@ -88,9 +92,77 @@ exercise.mistake(
 exercise.mistake(
     "silu-of-the-product",
     {"z = x @ gate": "z = (x @ gate) * (x @ up)", "opening * (x @ up)": "opening"},
-    """SiLU is applied to the product of the branches. It should be applied to one, before they
-    meet.""",
+    """The activation is applied to the product of the branches. It should be applied to one, before
+    they meet.""",
+)
+exercise.mistake("no-activation", {SILU: "z"}, """Neither branch goes through SiLU.""")
+exercise.mistake(
+    "gelu",
+    {SILU: "z * (1 + np.tanh(0.7978846 * (z + 0.044715 * z**3))) / 2"},
+    """The activation is GELU. Some models gate with that, but LLaMA's weights were trained with
+    SiLU.""",
+)
+exercise.variant("gelu", {SILU: "z * (1 + np.vectorize(math.erf)(z / 2**0.5)) / 2"})
+exercise.variant("gelu", {SILU: "z / (1 + np.exp(-1.702 * z))"})
+exercise.mistake(
+    "relu",
+    {SILU: "np.maximum(z, 0)"},
+    """The activation is ReLU. SiLU bends smoothly, and lets a little through below zero.""",
 )
 exercise.mistake(
-    "no-activation", {SILU: "z"}, """The branches are multiplied with no SiLU at all."""
+    "silu-miswritten",
+    {SILU: "z / 1 + np.exp(-z)"},
+    """The activation is not quite SiLU. Compare its brackets and its operators with the formula: it
+    should be near `z` for a large `z`, and near zero for a very negative one.""",
+)
+for miswritten in ("z * (1 + np.exp(-z))", "z / (1 - np.exp(-z))"):
+    exercise.variant("silu-miswritten", {SILU: miswritten})
+exercise.mistake(
+    "z-twice",
+    {"= z / (1 + np.exp(": "= z * z / (1 + np.exp("},
+    """The gate is multiplied by `z` once too often. SiLU has that factor in it already.""",
+)
+exercise.mistake(
+    "silu-on-both",
+    {"(x @ up))": "(x @ up / (1 + np.exp(-x @ up))))"},
+    """The second branch goes through SiLU as well. It carries the content, and should be free to be
+    negative.""",
+)
+exercise.mistake(
+    "silu-before-the-matrix",
+    {SILU: "x / (1 + np.exp(-x)) @ gate"},
+    """SiLU is applied to `x`, before the matrix. It should act on the hidden units, so that each
+    can open or shut by itself.""",
+)
+exercise.mistake(
+    "silu-on-the-output",
+    {SILU: "z", "return ": "out = ", "@ down": "@ down\n    return out / (1 + np.exp(-out))"},
+    """SiLU is applied to the output, so the MLP could hardly write a negative number. It belongs on
+    one of the branches.""",
+)
+exercise.mistake(
+    "one-branch",
+    {" * (x @ up)": ""},
+    """Only one branch is used, which makes this an ordinary MLP. A gated one multiplies two.""",
+)
+exercise.mistake(
+    "one-matrix-twice",
+    {"(x @ up))": "(x @ gate))"},
+    """Both branches use the same matrix. Each needs its own, so that one can control the other.""",
+)
+exercise.mistake(
+    "no-down",
+    {" @ down": ""},
+    """The result is left at the hidden width. It must go back to the stream's, through `down`.""",
+)
+exercise.mistake(
+    "residual-added",
+    {"return ": "return x + "},
+    """The input is added to the result. That is the block's job, which would then do it twice.""",
+)
+exercise.mistake(
+    "matrices-transposed",
+    {"@ gate": "@ gate.T", "@ up": "@ up.T", "@ down": "@ down.T"},
+    """The matrices are transposed, as they would be for the weights of PyTorch's `nn.Linear`. Here
+    each has one row for each of its inputs already.""",
 )

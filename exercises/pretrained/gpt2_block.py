@@ -2,8 +2,8 @@ r"""Run the real GPT-2.
 
 Write `gpt2_block(x, weights, heads)` in NumPy: one whole pre-norm block, from `(time, width)` to
 `(time, width)`. Attention is causal and has `heads` heads. The MLP uses the tanh form of GELU, and
-the layer norms use an `eps` of `1e-5`. Attention scores can be in the thousands. Leave `x`
-unchanged.
+the layer norms use an `eps` of `1e-5`. Attention scores can be in the tens of thousands, of either
+sign. Leave `x` and the weights unchanged.
 
 `weights` maps each of eight names to a pair of arrays:
 
@@ -124,10 +124,9 @@ def drive(answer, x, heads, _weights):
 def cases(rng):
     for label, time, d, heads, size in [
         ("one token, so that only the values matter in attention", 1, 3, 1, 1),
-        ("three tokens and one head", 3, 4, 1, 1),
-        ("two heads", 3, 6, 2, 1),
-        ("small inputs", 2, 4, 2, 0.004),
-        ("three heads", 5, 6, 3, 1),
+        ("three tokens of small numbers, and one head", 3, 3, 1, 0.004),
+        ("huge scores of both signs, and two heads", 3, 4, 2, 1),
+        ("three heads", 4, 6, 3, 1),
     ]:
         shapes = {name: (d, d) for name in ("query", "key", "value", "output")}
         shapes |= {"norm1": (d,), "norm2": (d,), "up": (d, 4 * d), "down": (4 * d, d)}
@@ -136,19 +135,22 @@ def cases(rng):
             for name, shape in shapes.items()
         }
         inputs = {"x": rng.normal(0, size, (time, d)), "heads": heads, "_weights": weights}
+        if label.startswith("huge"):
+            # The scores lie far apart, so that rounding cannot move the softmax. The first head's
+            # are negative and rise along the text, and the second's are positive.
+            inputs["x"] = np.array([[-3.0, 1, 3, -1], [-1, 3, 1, -3], [3, -1, -3, 1]])
+            weights["norm1"] = {"first": np.ones(d), "bias": np.zeros(d)}
+            weights["query"] = {"first": np.zeros((d, d)), "bias": np.array([1.0, 0, 1, 0])}
+            weights["key"] = {"first": 2e4 * np.eye(d), "bias": np.array([-5e4, 0, 5e4, 0])}
         yield Case(f"{label}; random weights", inputs)
-    # Equal keys keep the softmax well defined however large the scores are.
-    loud = {"first": np.zeros((d, d)), "bias": np.full(d, 900.0)}
-    yield Case("huge scores; random weights", {**inputs, "_weights": {**weights, "key": loud}})
 
 
-UNSTEADY = {"fit - fit.max(-1, keepdims=True)": "fit"}
-exercise.habit(UNSTEADY)
+TANH = "np.tanh((2 / np.pi) ** 0.5 * (wide + 0.044715 * wide**3))"
 exercise.mistake(
     "overflows",
-    UNSTEADY,
-    """The block is right until its attention scores are large, and then the softmax overflows.
-    Subtract each row's largest score first.""",
+    {"fit - fit.max(-1, keepdims=True)": "fit"},
+    """The softmax overflows, or gives 0/0, when the attention scores are far from zero. Subtract
+    each row's largest score first.""",
 )
 exercise.mistake(
     "no-mask",
@@ -161,9 +163,10 @@ exercise.mistake(
     {" / q.shape[2] ** 0.5": ""},
     """The attention scores are not divided by the root of a head's width.""",
 )
+exercise.variant("unscaled", {"] ** 0.5": "]"})
 exercise.mistake(
     "scaled-by-model-width",
-    {"q.shape[2] **": "x.shape[1] **"},
+    {"q.shape[2]": "x.shape[1]"},
     """The scores are divided by the root of the model's width. Each head has its own, smaller
     width.""",
 )
@@ -190,7 +193,7 @@ exercise.mistake(
 )
 exercise.mistake(
     "mlp-reads-the-input",
-    {'"norm2", stream': '"norm2", x'},
+    {"stream))": "x))"},
     """The MLP reads the block's input, and so misses what attention has just written.""",
 )
 exercise.mistake(
@@ -201,8 +204,11 @@ exercise.mistake(
 exercise.mistake(
     "adds-to-the-normalised",
     {"stream = x +": "stream = read +", "return stream +": 'return normalise("norm2", stream) +'},
-    """Each result is added to the normalised copy. The stream itself is never normalised inside a
-    pre-norm block.""",
+    """A sublayer's result is added to the normalised copy. The stream itself is never normalised
+    inside a pre-norm block.""",
+)
+exercise.variant(
+    "adds-to-the-normalised", {"return stream +": 'return normalise("norm2", stream) +'}
 )
 exercise.mistake(
     "first-norm-missing",
@@ -215,5 +221,106 @@ exercise.mistake(
     {"stream = x +": "stream = read +"},
     """Attention's result is added to the normalised copy, and not to the stream.""",
 )
+exercise.mistake(
+    "second-norm-missing",
+    {'normalise("norm2", stream))': "stream)"},
+    """The MLP reads the stream itself, and not its normalised copy.""",
+)
+exercise.mistake(
+    "post-norm",
+    {
+        "project(name, read)": "project(name, x)",
+        'wide = project("up", normalise("norm2", stream))': 'stream = normalise("norm1", stream)\n'
+        '    wide = project("up", stream)',
+        'return stream + project("down", bent)': 'out = stream + project("down", bent)\n'
+        '    return normalise("norm2", out)',
+    },
+    """The norms are applied to the sums, as in the 2017 paper. GPT-2 applies each to what its
+    sublayer reads.""",
+)
+exercise.mistake(
+    "residual-missing",
+    {"return stream + ": "return "},
+    """A sublayer's result replaces the stream. It should be added to it.""",
+)
+exercise.variant("residual-missing", {"stream = x + ": "stream = "})
+exercise.variant("residual-missing", {"stream = x + ": "stream = ", "return stream + ": "return "})
+exercise.mistake(
+    "heads-split-by-reshape",
+    {"time, heads, -1).swapaxes(0, 1)": "heads, time, -1)"},
+    """The heads are split by a reshape alone, which gives each head pieces of different tokens. A
+    head should get the same slice of every token.""",
+)
+exercise.mistake(
+    "one-head",
+    {"(time, heads, -1)": "(time, 1, -1)"},
+    """Attention runs as one wide head, whatever `heads` says. Each head needs a softmax of its
+    own.""",
+)
+exercise.mistake(
+    "queries-and-keys-swapped",
+    {"q, k, v =": "k, q, v ="},
+    """The scores are transposed: each token's key is matched against the others' queries.""",
+)
+exercise.mistake(
+    "mask-reversed",
+    {"dtype=bool)": "dtype=bool).T"},
+    """The mask is the wrong way round, so each token reads those after it and not those before.""",
+)
+exercise.mistake(
+    "mask-inverted",
+    {"np.tri(time, dtype=bool), q": "~np.tri(time, dtype=bool), q"},
+    """The mask hides just what it should show. Each token reads only those after it, and the last
+    has nothing to read.""",
+)
+exercise.variant("mask-inverted", {"np.where(np.tri": "np.where(~np.tri", "-np.inf": "-1e9"})
+exercise.mistake(
+    "mask-too-weak",
+    {"-np.inf": "-1e4"},
+    """Hidden scores are set to a number, or lowered by one, that real scores can outweigh. The
+    future then leaks in.""",
+)
+exercise.variant("mask-too-weak", {"-np.inf": "0.0"})
+exercise.variant("mask-too-weak", {"-np.inf": "q @ k.swapaxes(1, 2) / len(q.T) ** 0.5 - 1e4"})
+exercise.variant("mask-too-weak", {"-np.inf": "q @ k.swapaxes(1, 2) / len(q.T) ** 0.5 - 1"})
+exercise.mistake(
+    "mask-after-the-softmax",
+    {"np.tri(time, dtype=bool)": "True", " @ v": " * np.tri(time) @ v"},
+    """The mask is applied after the softmax. Later tokens have taken their share by then, so the
+    weights no longer add up to 1, and still depend on the future.""",
+)
+exercise.mistake(
+    "norm-weights-unused",
+    {"unit * weights[name][0] + weights[name][1]": "unit"},
+    """The norms' gains and biases are not applied. They are trained, like the matrices.""",
+)
+exercise.mistake(
+    "softmax-over-queries",
+    {"fit.max(-1": "fit.max(-2", "share.sum(-1": "share.sum(-2"},
+    """The softmax runs over the queries. It should share out each query's attention among the
+    keys.""",
+)
+exercise.mistake(
+    "wrong-eps",
+    {"1e-5": "1e-6"},
+    """The norms do not add `1e-5` to the variance, under the root. Only small inputs show it.""",
+)
+exercise.variant("wrong-eps", {" + 1e-5": ""})
+exercise.variant(
+    "wrong-eps", {"np.sqrt(h.var(-1, keepdims=True) + 1e-5)": "(h.std(-1, keepdims=True) + 1e-5)"}
+)
+exercise.mistake(
+    "variance-n-minus-1",
+    {"h.var(-1, ": "h.var(-1, ddof=1, "},
+    """The norms divide the variance by n - 1, so every sublayer reads numbers that are too
+    small.""",
+)
+exercise.mistake(
+    "another-activation",
+    {TANH: "np.sign(wide)"},
+    """The MLP's activation is not the tanh form of GELU. Even the exact form differs from it enough
+    to add up over layers.""",
+)
+exercise.variant("another-activation", {TANH: "np.vectorize(math.erf)(wide / 2**0.5)"})
 exercise.harmless("np.where reads ones as True.", "np.tri(time),")
 exercise.harmless("Other spellings of the same axis or size.", "mean(1,", "var(1,", ", -2)")
