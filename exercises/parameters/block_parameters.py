@@ -55,11 +55,13 @@ def cases(rng):
     yield Case("a tiny block", {"width": 2, "hidden": 8})
     yield Case("a narrower MLP", {"width": 10, "hidden": 30})
     yield Case("GPT-2 small", {"width": 768, "hidden": 3072})
+    yield Case("an MLP narrower than the stream", {"width": 7, "hidden": 1})
+    yield Case("billions of parameters", {"width": 20481, "hidden": 81923})
     width, hidden = rng.integers(20, 2000, 2).tolist()
     yield Case("random sizes", {"width": width, "hidden": hidden})
 
 
-NO_BIASES = {"width + width": "width", "hidden + hidden": "hidden"}
+NO_BIASES = {" + width": "", " + hidden": ""}
 exercise.mistake(
     "matrices-alone",
     {**NO_BIASES, " + norms": ""},
@@ -68,24 +70,25 @@ exercise.mistake(
 exercise.mistake(
     "no-biases",
     NO_BIASES,
-    """The linear layers' biases are missing. Each layer has one for every output.""",
+    """Vectors are missing that add up to the biases of all six linear layers. Each layer has one
+    bias for every output. If you have attention's, look for the MLP's and for the norms.""",
 )
 exercise.mistake(
     "no-output-layer",
-    {"4 * (width": "3 * (width"},
+    {"attention = 4": "attention = 3"},
     """Attention is counted as three layers. After query, key and value there is a fourth, the
     output layer that mixes the heads.""",
 )
 exercise.mistake(
     "four-vectors-short",
     {" + norms": ""},
-    """The count is short by four vectors of the stream's width. That is the size of the two layer
+    """Four vectors of the stream's width are missing. That is the size of the two layer
     norms together, and also of attention's four biases: check that you have both.""",
 )
 exercise.mistake(
     "half-the-norms",
-    {"2 * 2 * width": "2 * width"},
-    """The count is short by two vectors of the stream's width. The likeliest cause is the norms: a
+    {"2 * 2 *": "2 *"},
+    """Two vectors of the stream's width are missing. The likeliest cause is the norms: a
     block has two, and each holds both a gain and a bias.""",
 )
 exercise.mistake(
@@ -95,14 +98,65 @@ exercise.mistake(
 )
 exercise.mistake(
     "both-mlp-biases-wide",
-    {"hidden * width + width": "hidden * width + hidden"},
+    {"+ width\n": "+ hidden\n"},
     """Both of the MLP's biases are counted at the hidden width. A bias is as long as its layer's
     output, and the second layer's output is back at the stream's width.""",
 )
 exercise.mistake(
     "both-mlp-biases-narrow",
-    {"width * hidden + hidden": "width * hidden + width"},
+    {"+ hidden\n": "+ width\n"},
     """Both of the MLP's biases are counted at the stream's width. A bias is as long as its layer's
     output, and the first layer's output is the hidden one.""",
+)
+exercise.mistake(
+    "no-mlp-biases",
+    {" + hidden\n": "\n", " + width\n": "\n"},
+    """One vector of each width is missing, which is the size of the MLP's two biases.""",
+)
+exercise.mistake(
+    "no-hidden-bias",
+    {" + hidden\n": "\n"},
+    """One vector of the hidden width is missing. The MLP's first layer has a bias too.""",
+)
+exercise.mistake(
+    "one-vector-short",
+    {" + width\n": "\n"},
+    """One vector of the stream's width is missing. The biases most often forgotten are those of the
+    layers that write to the stream.""",
+)
+exercise.mistake(
+    "three-vectors-short",
+    {"    up =": "    attention -= 3 * width\n    up ="},
+    """Three vectors of the stream's width are missing. In GPT-2 the query, key and value layers
+    have biases too, and a norm's gain and bias are each a whole vector.""",
+)
+exercise.mistake(
+    "vectors-over",
+    {"2 * 2 *": "3 * 2 *"},
+    """There are too many vectors of the stream's width. Count one bias for each linear layer, and
+    leave out the model's final norm, which belongs to no block.""",
+)
+exercise.variant("vectors-over", {"2 * 2 *": "5 *"})
+exercise.mistake(
+    "norms-as-single-numbers",
+    {"2 * 2 * width": "4"},
+    """Each gain and bias of a norm is counted as one number. There is one for every dimension.""",
+)
+exercise.mistake(
+    "one-attention-layer",
+    {"attention = 4": "attention = 1"},
+    """Attention is counted as one layer. Queries, keys, values and the output each have their
+    own.""",
+)
+exercise.mistake(
+    "one-mlp-layer",
+    {" + down": ""},
+    """The MLP is counted with one matrix. It needs one to widen, and another to narrow again.""",
+)
+exercise.variant("one-mlp-layer", {"hidden * width + ": ""})
+exercise.mistake(
+    "three-mlp-layers",
+    {"+ up": "+ 2 * up"},
+    """The MLP is counted with three layers, as a gated one has. GPT-2's has no gate.""",
 )
 exercise.harmless("Two and two make four either way.", "(2 + 2)")

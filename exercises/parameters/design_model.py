@@ -94,41 +94,84 @@ def drive(answer, budget, vocab):
     spent = (
         f"With {shape}, it has {bill.total:,} parameters, {bill.total / budget:.1%} of the budget"
     )
-    for holds, complaint in [
+    for fault, holds, complaint in [
         (
+            "",
             made.family == "decoder"
             and made.vocab == vocab
             and made.output not in ("none", "classes"),
             "It should be a decoder with that vocab, and a logit for each token.",
         ),
         (
+            "heads",
             made.head_dim == 32 == made.width / made.heads,
             f"{made.heads} heads of {made.head_dim} in a width of {made.width}: each should be 32 "
             "wide, and together they should fill it.",
         ),
         (
+            "mlp",
             made.hidden == 4 * made.width and not made.gated,
             "The MLP should be four times the width, with no gate.",
         ),
-        (made.context <= 2048, "The context should be at most 2,048."),
-        (bill.total <= budget, f"{spent}. The token table alone takes {bill.items['tokens']:,}."),
-        (bill.total >= 0.9 * budget, f"{spent}, and should use at least 90%."),
-        (16 * made.layers <= made.width, f"{shape} is too deep for its width."),
-        (made.width <= 128 * made.layers, f"{shape} is too wide for its depth."),
+        ("context", made.context <= 2048, "The context should be at most 2,048."),
+        (
+            "over",
+            bill.total <= budget,
+            f"{spent}. The token table alone takes {bill.items['tokens']:,}.",
+        ),
+        ("under", bill.total >= 0.9 * budget, f"{spent}, and should use at least 90%."),
+        ("deep", 16 * made.layers <= made.width, f"{shape} is too deep for its width."),
+        ("wide", made.width <= 128 * made.layers, f"{shape} is too wide for its depth."),
     ]:
         if not holds:
-            raise Unusable(complaint)
+            raise Unusable(complaint, fault)
     return True
 
 
 @exercise.cases
 def cases(rng):
     yield Case("characters", {"budget": 1_000_000, "vocab": 100})
+    yield Case("mostly table", {"budget": 10_000_000, "vocab": 50257})
     yield Case("GPT-2's vocabulary", {"budget": 30_000_000, "vocab": 50257})
     yield Case("a random budget", {"budget": int(rng.integers(40, 300)) * 10**6, "vocab": 32000})
     yield Case("a billion", {"budget": 10**9, "vocab": 128_000})
 
 
+FOUND = "return design(width, layers)"
+exercise.mistake(
+    "head-width",
+    {"heads=width // 32": "heads=width // 16"},
+    """The heads are not 32 wide. `heads` says how many there are, so it has to follow the
+    width.""",
+)
+exercise.mistake(
+    "unusual-mlp",
+    {"vocab=vocab": "vocab=vocab, gated=True"},
+    """The MLP is not the usual one. Spend the budget through the width and the depth.""",
+)
+exercise.mistake(
+    "long-context",
+    {"vocab=vocab": "vocab=vocab, context=4096"},
+    """The context is past the limit. A position table uses up parameters, but does no work on the
+    tokens.""",
+)
+exercise.mistake(
+    "over-budget",
+    {FOUND: "return design(width, layers + 1)"},
+    """Every design is over its budget. The exact count includes the tables, the biases and the
+    norms, which the rule leaves out. In a search, keep the last design that fits.""",
+)
+exercise.mistake(
+    "under-budget",
+    {FOUND: "return design(width // 64 * 32, 1)"},
+    """Every design fits, but leaves too much unspent. The first one that fits is not enough.""",
+)
+exercise.mistake(
+    "too-deep",
+    {"16 * layers <= width and": "layers and"},
+    """Every design spends its budget on too many narrow layers. The width has to grow with the
+    depth.""",
+)
 exercise.harmless(
     "Other searches find other designs, and the driver checks each.", "for width in", "unspent"
 )

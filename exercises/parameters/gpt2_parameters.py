@@ -58,7 +58,9 @@ def cases(rng):
     for label, sizes in [
         ("a tiny model", [1, 10, 50, 7]),
         ("three layers", [3, 10, 50, 7]),
+        ("a context longer than the vocabulary", [2, 3, 5, 11]),
         ("GPT-2 small", [12, 768, 50257, 1024]),
+        ("the size of GPT-3", [96, 12288, 50257, 2048]),
         ("random sizes", rng.integers([2, 16, 100, 16], [30, 900, 60000, 4000]).tolist()),
     ]:
         yield Case(label, dict(zip(names, sizes, strict=True)))
@@ -83,13 +85,13 @@ exercise.mistake(
 )
 exercise.mistake(
     "no-tokens",
-    {"vocab * width + ": ""},
+    {"= vocab * width + ": "= "},
     """The token table is missing. Tying means that it counts once, not that it is free.""",
 )
 exercise.mistake(
     "matrices-alone",
     {" + 13 * width": "", " + final_norm": ""},
-    """This is the rule plus the two tables. The biases and the norms are still missing.""",
+    """Only matrices and tables are counted. The biases and the norms are still missing.""",
 )
 exercise.mistake(
     "blocks-by-the-rule",
@@ -98,7 +100,7 @@ exercise.mistake(
 )
 exercise.mistake(
     "output-bias",
-    {" + final_norm": " + final_norm + vocab"},
+    {"return ": "return vocab + "},
     """There is one parameter too many for each token in the vocabulary. GPT-2's output layer has no
     bias.""",
 )
@@ -106,4 +108,54 @@ exercise.mistake(
     "one-block",
     {"layers * (": "("},
     """One block is counted, however many layers there are. Blocks share a design, not weights.""",
+)
+exercise.mistake(
+    "block-vectors-missing",
+    {"13 * width": "9 * width"},
+    """Each block is short of some vectors. Every one of its linear layers has a bias, and each of
+    its norms has a gain and a bias. Check one block alone, with `block_parameters`.""",
+)
+for vectors in (12, 11, 10, 8, 7, 6, 5, 4, 2):
+    exercise.variant("block-vectors-missing", {"13 * width": f"{vectors} * width"})
+exercise.mistake(
+    "block-vectors-over",
+    {"13 * width": "16 * width"},
+    """Each block has too many vectors. A bias is as long as its layer's output, and the final norm
+    belongs to no block.""",
+)
+exercise.variant("block-vectors-over", {"13 * width": "15 * width"})
+exercise.mistake(
+    "no-output-layer",
+    {"12 * width**2": "11 * width**2 - width"},
+    """Each block is short of one square matrix. After query, key and value, attention has a fourth
+    layer, which mixes the heads.""",
+)
+exercise.variant("no-output-layer", {"12 * width**2": "11 * width**2"})
+exercise.mistake(
+    "four-squares-short",
+    {"12 * width**2": "8 * width**2"},
+    """Each block is short of four squares of the width. That is the size of attention's matrices
+    together, and also of each of the MLP's two.""",
+)
+exercise.mistake(
+    "half-the-final-norm",
+    {"final_norm = 2 * ": "final_norm = "},
+    """One vector is missing outside the blocks. The final norm has a bias as well as a gain.""",
+)
+exercise.mistake(
+    "extra-norm",
+    {"final_norm = 2": "final_norm = 4"},
+    """There are two vectors too many outside the blocks, which is the size of a norm. BERT
+    normalises its embeddings, but GPT-2 does not.""",
+)
+exercise.mistake(
+    "tables-in-every-block",
+    {"return tables": "return layers * tables"},
+    """A table is counted once for each block. The tables are read once, before the first block.""",
+)
+exercise.variant("tables-in-every-block", {"context * width": "layers * context * width"})
+exercise.mistake(
+    "positions-as-single-numbers",
+    {"context * width": "context"},
+    """Each position is counted as one number. It has a whole vector, just as a token does.""",
 )
