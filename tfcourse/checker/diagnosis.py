@@ -90,7 +90,7 @@ def _leak(probe: Probe, name: str) -> str:
 
 def _overflowed(case: Case, value: np.ndarray | None) -> bool:
     arrays = [each for each in case.inputs.values() if isinstance(each, np.ndarray)]
-    large = any(each.dtype.kind == "f" and np.abs(each).max() > LARGE for each in arrays)
+    large = any(each.dtype.kind == "f" and np.abs(each).max(initial=0) > LARGE for each in arrays)
     return large and value is not None and not np.isfinite(value).all()
 
 
