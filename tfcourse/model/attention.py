@@ -16,7 +16,7 @@ from tfcourse.model.init import init_sublayer
 class AttentionContext:
     """What attention needs besides the tokens' vectors. It is worked out once, for all blocks."""
 
-    mask: Tensor | None = None  #: True where a query may read a key: (batch, 1, queries, keys).
+    mask: Tensor | None = None  #: True where a query may read a key, (batch, 1, queries, keys).
     bias: Tensor | None = None  #: Added to the scores, as by ALiBi.
     rotate: Callable[[Tensor], Tensor] | None = None  #: RoPE, for the queries and the keys.
     cache: Any = None  #: While generating, a `Cache` of earlier tokens' keys and values.

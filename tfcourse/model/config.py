@@ -11,23 +11,23 @@ class Config:
     """The design of a transformer. The defaults make a small GPT-2."""
 
     vocab: int  #: How many different tokens there are, or a classifier's classes.
-    width: int = 64  #: The length of each token's vector: d_model in the papers.
+    width: int = 64  #: The length of each token's vector, or d_model in the papers.
     layers: int = 2  #: How many blocks are stacked.
     heads: int = 4  #: How many attention heads each block has.
-    #: An encoder sees the whole text, a decoder only earlier tokens. An encoder-decoder has both.
+    #: An "encoder" sees the whole text, a "decoder" only earlier tokens. "encoder-decoder" is both.
     family: Literal["encoder", "decoder", "encoder-decoder"] = "decoder"
 
-    #: The embedding: for tokens, tokens with token dropout, a picture, or a spectrogram.
+    #: The input is "tokens", "blanks" (with token dropout), a picture's "patches" or "frames".
     front: Literal["tokens", "blanks", "patches", "frames"] = "tokens"
     channels: int = 3  #: A picture's colours, or a spectrogram's bands.
     patch: int = 16  #: The side of a picture's patch, in pixels.
     mask_token: int | None = None  #: The id that stands for a masked token.
 
-    #: How the model learns where each token is.
+    #: The position scheme is "none", "sinusoidal", "learned", "rope", "alibi" or "relative".
     position: Literal["none", "sinusoidal", "learned", "rope", "alibi", "relative"] = "learned"
     context: int = 128  #: The context length. Only learned positions are limited by it.
     position_base: float = 10000.0  #: Sets the lowest frequency of sinusoids and RoPE.
-    #: RoPE turns dimension 2i with 2i + 1, or i with i + d/2.
+    #: RoPE turns "neighbours" (2i with 2i + 1, or interleaved) or "halves" (i with i + d/2).
     rope_pairs: Literal["neighbours", "halves"] = "neighbours"
     rope_speeds: tuple[float, ...] | None = None  #: RoPE's frequencies, if not set by the base.
     buckets: int = 32  #: How many ranges of distance the "relative" scheme tells apart.
@@ -40,19 +40,20 @@ class Config:
     scale_scores: bool = True  #: Whether attention divides its scores by √head_dim.
 
     mlp_width: int | None = None  #: The MLP's hidden width, if not 4 * width.
-    activation: Literal["gelu", "gelu-exact", "relu", "silu"] = "gelu"  #: "gelu" is the tanh form.
+    #: "gelu" (the tanh form), "gelu-exact", "relu" or "silu".
+    activation: Literal["gelu", "gelu-exact", "relu", "silu"] = "gelu"
     gated: bool = False  #: Whether the MLP multiplies its hidden layer by a second one.
 
-    norm: Literal["layer", "rms", "none"] = "layer"  #: Layer norm, RMSNorm, or no norm.
-    norm_placement: Literal["pre", "post"] = "pre"  #: Before each sublayer, or after its addition.
+    norm: Literal["layer", "rms", "none"] = "layer"  #: "layer", "rms" or "none".
+    norm_placement: Literal["pre", "post"] = "pre"  #: "pre" a sublayer, or "post" its addition.
     norm_eps: float = 1e-5  #: Added to the variance, inside the square root.
-    residual: bool = True  #: False removes the residual connections: see `analysis.ablation`.
+    residual: bool = True  #: False removes the residual connections. See `analysis.ablation`.
     bias: bool = True  #: Whether the linear layers and layer norms in the stack have biases.
     unbiased: tuple[str, ...] = ()  #: Linear layers that have none even so, such as ("up", "down").
     dropout: float = 0.0  #: The share of embeddings and sublayer outputs zeroed in training.
 
-    #: Before the output layer comes nothing, a division by √width, or one more small layer.
-    #: "classes" scores the first token alone, and "none" has no output layer.
+    #: Before the output layer comes nothing ("plain"), a division by √width ("scaled") or a small
+    #: layer ("mlp"). "classes" scores the first token alone, and "none" has no output layer.
     output: Literal["plain", "scaled", "mlp", "classes", "none"] = "plain"
     tie_output: bool = True  #: Whether the output layer reuses the token table.
     encoder: "Config | None" = None  #: An encoder-decoder's encoder, if unlike its decoder.
