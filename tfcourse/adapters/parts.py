@@ -13,6 +13,11 @@ from tfcourse.utils.errors import UserError
 Part = Callable[..., nn.Module]
 
 
+def given_parts(**parts: Part | None) -> dict[str, Part]:
+    """Those that are not None."""
+    return {kind: part for kind, part in parts.items() if part is not None}
+
+
 def prepare_parts(given: dict[str, Part], default_attention: Part) -> dict[str, Part]:
     """The parts that were given, each as something to call with a `Config`."""
     parts = dict(given)

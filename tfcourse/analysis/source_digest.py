@@ -14,7 +14,7 @@ from typing import Any
 from tfcourse.model import attention, block, embedding, head, mlp, norm, position, transformer
 
 MODULES = (attention, block, embedding, head, mlp, norm, position, transformer)
-TESTED_DIGEST = "e5c4a191b12b94bc"
+TESTED_DIGEST = "d69d034f1949d119"
 """The code that tests/inference/test_fast_step.py holds the fast step equal to."""
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from tfcourse.adapters.parts import given_parts
 from tfcourse.checkpoints.architecture import Architecture, Settings
 from tfcourse.checkpoints.configs import interpret
 from tfcourse.checkpoints.files import Checkpoint, NameOrPath
@@ -56,8 +57,7 @@ def load(
     if speeds := tensors.pop(architecture.speeds, None):
         config = replace(config, rope_speeds=tuple(speeds.read().tolist()))
     config = _with_stored_head(config, settings, tensors, architecture)
-    asked = {"attention": attention, "mlp": mlp, "norm": norm, "block": block}
-    parts = {kind: part for kind, part in asked.items() if part is not None}
+    parts = given_parts(attention=attention, mlp=mlp, norm=norm, block=block)
     try:
         # A user's part may make tensors that no checkpoint holds, so it needs real ones.
         with torch.device("cpu") if parts else shapes_only():

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tfcourse.adapters.parts import prepare_parts
+from tfcourse.adapters.parts import given_parts, prepare_parts
 from tfcourse.model.attention import Attention, AttentionContext
 from tfcourse.model.block import Part, block_class
 from tfcourse.model.config import Config
@@ -15,7 +15,7 @@ from tfcourse.model.init import init_stack
 from tfcourse.model.norm import make_norm
 from tfcourse.model.position import SCHEMES
 from tfcourse.utils.errors import UserError
-from tfcourse.validation.tensors import check_mask, check_segments, check_source
+from tfcourse.validation.tensors import check_cache, check_mask, check_segments, check_source
 
 
 def key_padding_mask(mask: Tensor | None) -> Tensor | None:
@@ -58,7 +58,6 @@ class Stack(nn.Module):
             mask = cache.mask_with(x.new_ones(x.shape[:2]).bool() if mask is None else mask)
         positions, context = self.make_context(x, mask, cache)
         cross = () if source is None else cross_inputs(source, source_mask, cache)
-
         x = self.dropout(self.input_norm(self.position.add(x, positions)))
         for block in self.blocks:
             x = block(x, context, *cross)
@@ -99,7 +98,6 @@ class Transformer(nn.Module):
     """An encoder, a decoder or an encoder-decoder, as `config.family` says.
 
     `attention=`, `mlp=`, `norm=` and `block=` each take a class of your own, to use in every layer.
-
     Masks are boolean, (batch, time), and True at real tokens. Padding may stand anywhere, and its
     outputs mean nothing. In an encoder-decoder, `source` feeds the encoder and `ids` the decoder.
     """
@@ -114,9 +112,8 @@ class Transformer(nn.Module):
         block: Part | None = None,
     ) -> None:
         super().__init__()
-        given = {"attention": attention, "mlp": mlp, "norm": norm, "block": block}
         self.config = config
-        self.own_parts = {kind: part for kind, part in given.items() if part is not None}
+        self.own_parts = given_parts(attention=attention, mlp=mlp, norm=norm, block=block)
         parts = prepare_parts(self.own_parts, Attention)  # checked, and ready to call
         if config.family != "decoder":
             self.encoder = Stack(config.stacks["encoder"], **parts)
@@ -145,8 +142,7 @@ class Transformer(nn.Module):
     ) -> Tensor:
         """Each token's final vector: (batch, time, width)."""
         check_source(self.config.family, ids, source, source_mask)
-        if cache is not None and not self.last_stack.causal:
-            raise UserError("An encoder cannot use a cache: a new token changes all the others.")
+        check_cache(self.config.family, cache)
         encoded = None if source is None else self.encoder(source, source_mask)
         return self.last_stack(ids, mask, encoded, source_mask, cache, segments)
 

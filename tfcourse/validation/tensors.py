@@ -93,6 +93,12 @@ def check_source(
             raise UserError(f"source has {len(source)} rows, but ids has {len(ids)}.")
 
 
+def check_cache(family: str, cache: object) -> None:
+    """Refuse a cache where it would give other results."""
+    if cache is not None and family == "encoder":
+        raise UserError("An encoder cannot use a cache: a new token changes all the others.")
+
+
 def check_has_source(source: Tensor | None) -> None:
     """Refuse to run cross-attention on nothing, which would make it self-attention."""
     if source is None:
