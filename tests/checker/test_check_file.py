@@ -110,6 +110,12 @@ def test_a_syntax_error_in_the_answer_is_shown(check):
     assert "line 2: def gelu(x)" in message
 
 
+def test_a_syntax_error_in_an_earlier_answer_is_blamed_by_name(check):
+    results = check(notebook("def gelu(x)\n    return x", "def feed_forward(x): return gelu(x)"))
+    assert results["feed_forward"].summary.startswith("This calls your `gelu`")
+    assert "colon" in results["gelu"].summary
+
+
 def test_an_error_quotes_the_learners_line(check):
     message = check("\n\ndef gelu(x):\n    return x + missing\n", "a.py")["gelu"].message
     assert "line 4, in gelu: return x + missing" in message

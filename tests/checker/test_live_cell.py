@@ -29,7 +29,7 @@ def test_only_our_own_objects_become_html():
 
 def test_cells_share_no_names():
     run("secret = 1")
-    assert run("secret")["error"] == "line 1: secret\nNameError: name 'secret' is not defined"
+    assert run("secret")["error"].startswith("line 1: secret\nNameError: name 'secret' is not")
 
 
 def test_an_answer_is_checked_even_without_its_last_line():
@@ -43,7 +43,29 @@ def test_an_answer_may_call_a_saved_one():
         "    return -np.log(softmax(z)[np.arange(len(ids) - 1), ids[1:]]).mean()"
     )
     assert run(code, "next_token_loss", softmax=SOFTMAX)["status"] == "passed"
-    assert "NameError" in run(code, "next_token_loss", softmax="def softmax(")["html"]
+    assert "another exercise" in run(code, "next_token_loss")["html"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "name", "words"),
+    [
+        ({"softmax": "def softmax(x)\n    return x"}, "softmax", "colon"),
+        ({"softmax": "def softmax(x):\n    raise NotImplementedError"}, "softmax", "not written"),
+        ({"softmax": "import nmupy as np\ndef softmax(x): return np.exp(x)"}, "softmax", "numpy"),
+        ({"softmax": "def softmax(x):\n    y = x"}, "softmax", "has no <code>return"),
+        ({"softmax": "def softmax(x): return gelu(x)", "gelu": "def gelu(x:"}, "gelu", "bracket"),
+    ],
+)
+def test_a_broken_saved_answer_is_blamed_by_name(saved, name, words):
+    code = "def next_token_loss(z, ids):\n    return softmax(z)[0, 0]"
+    html = run(code, "next_token_loss", **saved)["html"]
+    assert f"This calls your <code>{name}</code>" in html
+    assert words in html
+
+
+def test_an_error_outside_the_answer_gets_advice_too():
+    assert "`import numpy as np`" in run("np.ones(3)")["error"]
+    assert "colon" in run("def gelu(x)\n    return x", "gelu")["error"]
 
 
 def test_saved_answers_are_read_as_their_download_would_be():

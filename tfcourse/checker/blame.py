@@ -9,6 +9,11 @@ BLAME = "This calls your"
 Earlier = Callable[[str], Result | None]
 
 
+def blame(name: str, fault: str) -> str:
+    """The paragraph that sends a learner back to an earlier answer."""
+    return f"{BLAME} `{name}`, which does not pass its own check, so mend that first. {fault}"
+
+
 def blame_earlier(attempt: Attempt, earlier: Earlier) -> str:
     """A paragraph on the deepest of the learner's earlier answers that is at fault, if any is."""
     for name in attempt.uses:
@@ -19,9 +24,9 @@ def blame_earlier(attempt: Attempt, earlier: Earlier) -> str:
             and not helper.passed
             and "positional argument" not in helper.evidence
         ):
-            fault = helper.summary.partition("\n")[0] if helper.status == "wrong" else ""
-            own = (
-                f"{BLAME} `{name}`, which does not pass its own check, so mend that first. {fault}"
-            )
-            return fault if fault.startswith(BLAME) else own
+            if helper.status == "not attempted":
+                return blame(name, "It is not written yet.")
+            first, *others = helper.summary.split("\n\n")
+            remarks = [each for each in others if each.startswith("On line ")]
+            return first if first.startswith(BLAME) else blame(name, " ".join([first, *remarks]))
     return ""

@@ -11,11 +11,19 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any
 
+from tfcourse.checker.advice.leftovers import is_blank
 from tfcourse.checker.files import SECTION, Statement
 from tfcourse.checker.key import Key, exercise_names, load_key
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_DEFINITION = "tfcourse_definition"
+
+
+def unreadable_answer(error: BaseException) -> str:
+    """The exercise in whose answer `Program` met this syntax error, if it was in one."""
+    name = vars(error).get(_DEFINITION, "")
+    return name if name in exercise_names() else ""
 
 
 class Program:
@@ -61,7 +69,9 @@ class Program:
         ):
             statement = self.statements[index]
             if statement.node is None:
-                raise statement.error or SyntaxError()
+                error = statement.error or SyntaxError()
+                vars(error)[_DEFINITION] = statement.broken_name
+                raise error
             code.append(compile(ast.Module([statement.node], []), statement.file, "exec"))
         return code
 
@@ -83,7 +93,7 @@ class Program:
         if node and key and key.kind == "find the bug":
             with suppress(RecursionError):
                 return ast.dump(node) == ast.dump(ast.parse(key.starter).body[-1])
-        return _is_blank(node)
+        return is_blank(node, key.starter if key else "")
 
     def _answers(self, name: str) -> list[int]:
         """Where the name is given a function or a class. Data under the same name is no answer."""
@@ -169,16 +179,3 @@ def _used_names(node: ast.stmt) -> tuple[set[str], set[str]]:
         later |= {each.get_name() for each in scope.get_symbols() if each.is_global()}
         scopes += scope.get_children()
     return now, later
-
-
-def _is_blank(node: ast.stmt | None) -> bool:
-    """Whether a definition ends in `raise NotImplementedError` with no code of the learner's."""
-    if isinstance(node, ast.ClassDef):
-        return any(_is_blank(method) for method in node.body)
-    if not isinstance(node, ast.FunctionDef):
-        return False
-    code = [line for line in node.body if not isinstance(line, ast.Expr)]
-    raises = len(code) == 1 and isinstance(code[0], ast.Raise)
-    return raises and any(
-        getattr(part, "id", "") == "NotImplementedError" for part in ast.walk(code[0])
-    )

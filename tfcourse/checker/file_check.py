@@ -10,8 +10,9 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
+from tfcourse.checker.blame import blame
 from tfcourse.checker.checking import check
-from tfcourse.checker.extraction import Program
+from tfcourse.checker.extraction import Program, unreadable_answer
 from tfcourse.checker.files import read_statements
 from tfcourse.checker.key import exercise_names, load_key, use_keys
 from tfcourse.checker.result import Result
@@ -87,10 +88,12 @@ def _check_in_time(program: Program, name: str, seconds: float) -> Result:
 
 def unloadable(name: str, error: BaseException) -> Result:
     """The verdict on an answer whose definition could not even be run."""
-    summary = UNLOADABLE
-    if isinstance(error, SyntaxError):
+    outcome, summary = failure(error, name), UNLOADABLE
+    if (broken := unreadable_answer(error)) not in ("", name):
+        summary = blame(broken, "Python cannot read it.")
+    elif isinstance(error, SyntaxError):
         summary = "Python cannot read this answer, or code it uses."
-    return Result(name, "wrong", summary, failure(error, name).traceback)
+    return Result(name, "wrong", f"{summary} {outcome.advice}".strip(), outcome.traceback)
 
 
 def _check(program: Program, name: str) -> Result:

@@ -30,7 +30,7 @@ def judge(key: Key, attempt: Attempt, earlier: Earlier = lambda _name: None) -> 
             f"This calls the ready-made `{attempt.shortcut}`. That is the right thing to do in a "
             "real program, but here the exercise is to build it from simpler steps.",
         )
-    result = _judge_values(key, attempt)
+    result = _judge_values(key, replace(attempt, remarks=_remarks(key, attempt)))
     if result.mistake == UNCHANGED:
         state = "Your change made no difference" if attempt.edited else "Not attempted yet"
         summary = f"{state}: the bug is still there. {nudge}{result.summary}"
@@ -43,6 +43,23 @@ def judge(key: Key, attempt: Attempt, earlier: Earlier = lambda _name: None) -> 
         if blame
         else result
     )
+
+
+def _remarks(key: Key, attempt: Attempt) -> tuple[str, ...]:
+    """A small input may hide an accident in a wrong value, where a larger one raises an error."""
+    failing = [
+        (case, outcome)
+        for case, outcome, expected in zip(key.cases, attempt.outcomes, key.expected, strict=True)
+        if not agree(key, outcome.value, expected)
+    ]
+    if failing and failing[0][1].advice:
+        return ()  # one thing at a time, and it may be the same thing
+    later = [
+        f"On another input ({case.label}), it raises `{outcome.error}`. {outcome.advice}"
+        for case, outcome in failing
+        if outcome.error and outcome.advice
+    ]
+    return attempt.remarks or tuple(later[:1])
 
 
 def _judge_values(key: Key, attempt: Attempt) -> Result:

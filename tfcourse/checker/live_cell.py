@@ -4,14 +4,16 @@ import ast
 import io
 import json
 import linecache
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
 import tfcourse
-from tfcourse.checker.extraction import Program
+from tfcourse.checker.advice.names import misspelt_module
+from tfcourse.checker.blame import blame
+from tfcourse.checker.extraction import Program, unreadable_answer
 from tfcourse.checker.files import SECTION, parse_cells, quotable
 from tfcourse.checker.result import Hint, Result
-from tfcourse.checker.running import failure
+from tfcourse.checker.running import Unusable, failure
 from tfcourse.figures.svg import Figure
 from tfcourse.figures.text import Shown
 
@@ -30,6 +32,18 @@ class _Printed(io.StringIO):
         if len(text) > remaining:
             raise Stopped(f"Stopped after printing {MAX_CHARACTERS:,} characters.")
         return len(text)
+
+
+class _Broken:
+    """Stands in for a saved answer that cannot be loaded, and says so if it is ever called."""
+
+    def __init__(self, name: str, error: Exception) -> None:
+        outcome = failure(error, name)
+        place = "".join(f" at `{line}`" for line in outcome.where.splitlines()[-1:])
+        self.message = blame(name, f"It stops with `{outcome.error}`{place}. {outcome.advice}")
+
+    def __call__(self, *_arguments: Any, **_keywords: Any) -> None:
+        raise Unusable(self.message.strip())
 
 
 def _no_input(_prompt: str = "") -> str:
@@ -77,13 +91,15 @@ def _execute(code: str, namespace: dict[str, Any]) -> Any:
 
 def _earlier_answers(code: str, saved: dict[str, str]) -> dict[str, Any]:
     """The saved answers that `code` names without defining, read as their download would be."""
-    found = {}
+    found: dict[str, Any] = {}
     if wanted := Program(parse_cells([code], CELL)).undefined() & set(saved):
         cells = [f"{SECTION}answer-{name} \n{text}" for name, text in saved.items()]
         program = Program(quotable(parse_cells(["import tfcourse", *cells], "<saved>")))
         for name in sorted(wanted):
-            with suppress(Exception):  # a broken one shows as a NameError where it is called
-                found[name] = program.load(name)
+            try:
+                found |= {name: program.load(name)} if program.defines(name) else {}
+            except Exception as error:
+                found[name] = _Broken(unreadable_answer(error) or name, error)
     return found
 
 
@@ -94,15 +110,16 @@ def _show(value: Any) -> dict[str, Any]:
 
 
 def _explain(error: BaseException) -> str:
-    if isinstance(error, Stopped):
+    if isinstance(error, Stopped | Unusable):
         return str(error)
     if isinstance(error, SystemExit):
         return "The code called exit(), so it stopped there."
     if isinstance(error, MemoryError):
         return "That needs more memory than a web page has. Try a smaller size."
-    if isinstance(error, ModuleNotFoundError):
+    outcome = failure(error, "")
+    if isinstance(error, ModuleNotFoundError) and not misspelt_module(error.name or ""):
         return (
             f"There is no {error.name} in the page, which has NumPy and tfcourse's figures. "
             "For PyTorch or anything else, open this chapter as a notebook."
         )
-    return failure(error, "").traceback
+    return f"{outcome.traceback}\n\n{outcome.advice}".strip()

@@ -5,7 +5,7 @@ import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -14,12 +14,21 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.checker.advice.explaining import explain, without_harm
+from tfcourse.checker.advice.leftovers import untouched
+from tfcourse.checker.advice.results import missing_result, not_numbers
+from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.values import describe
+from tfcourse.checker.advice.witness import Witness
 from tfcourse.checker.diagnosis import disturbed
 from tfcourse.checker.key import Attempt, Case, Key, Outcome
 from tfcourse.checker.recording import Recorder
 from tfcourse.checker.watching import DRIVER_FILE, Watch, is_learners
 
 MAX_NUMBERS = 20_000
+MAX_REMARKS = 3
+RETURNED_NONE = "It returned None."
+_NO_RETURN = f"{RETURNED_NONE} Is a `return` missing?"
 
 
 class Unusable(Exception):
@@ -36,12 +45,16 @@ class Unusable(Exception):
 def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
     """Run an answer on a key's cases and probes. Its expected values are never read."""
     run, watch = runner(answer, key.name, key.driver), Watch(key, answer)
-    outcomes, recorder = [], Recorder(answer)
+    outcomes, recorder, witness = [], Recorder(answer), Witness()
     for case in key.cases:
         # Watching slows an answer down, so only the smallest case and the largest are watched.
         watched = case is key.cases[0] or case is key.cases[-1]
-        with watch.watching() if watched else nullcontext(), recorder.recording():
-            outcome = run(case)
+        with (
+            watch.watching() if watched else nullcontext(),
+            recorder.recording(),
+            witness.following(beside=recorder),
+        ):
+            outcome = run(case, witness, key.starter)
         outcomes.append(replace(outcome, steps=recorder.steps()))
     probed = [run(disturbed(key.cases[probe.case], probe)) for probe in key.probes]
     return Attempt(
@@ -50,6 +63,7 @@ def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
         watch.shortcut,
         tuple(watch.uses),
         key.kind != "find the bug" or _edited(answer, key),
+        tuple(dict.fromkeys(witness.remarks.values()))[:MAX_REMARKS],
     )
 
 
@@ -68,7 +82,7 @@ def _edited(answer: Callable[..., Any], key: Key) -> bool:
     return essence(getattr(answer, "__code__", answer)) not in starters
 
 
-def runner(answer: Callable[..., Any], name: str, driver: str) -> Callable[[Case], Outcome]:
+def runner(answer: Callable[..., Any], name: str, driver: str) -> Callable[..., Outcome]:
     """A way to run one case. `driver` is the source of `drive(answer, **inputs)`, if any."""
     namespace: dict[str, Any] = {"drive": _call_directly}
     exec(compile(driver, DRIVER_FILE, "exec"), namespace)
@@ -90,37 +104,76 @@ def _own_random_stream() -> Iterator[None]:
 
 
 def _run_case(
-    answer: Callable[..., Any], name: str, drive: Callable[..., Any], case: Case
+    answer: Callable[..., Any],
+    name: str,
+    drive: Callable[..., Any],
+    case: Case,
+    witness: Witness | None = None,
+    starter: str = "",
 ) -> Outcome:
-    inputs = deepcopy(case.inputs)
+    """With no witness there is no advice, which nobody reads for a probe or a known mistake."""
+    inputs, returned = deepcopy(case.inputs), []
     try:
         # The verdict speaks of NaN better than a warning does.
         with np.errstate(all="ignore"), _own_random_stream():
-            value = _as_array(drive(answer, **inputs))
+            returned.append(drive(answer, **inputs))
+            value = _as_array(returned[0])
     except Unusable as problem:
-        return Outcome(complaint=str(problem), fault=problem.fault)
+        outcome = Outcome(complaint=str(problem), fault=problem.fault)
+        return _explain_unusable(outcome, answer, witness, returned) if witness else outcome
     except (Exception, SystemExit) as error:
-        return failure(error, getattr(answer, "__qualname__", name))
+        outcome = _raised(error)
+        if witness:
+            name = getattr(answer, "__qualname__", name)
+            with suppress(Exception), np.errstate(all="ignore"):
+                return _explain_error(outcome, Scene(error, answer, witness), name, starter)
+        return outcome
     changed = tuple(key for key in inputs if not _same(inputs[key], case.inputs[key]))
     return Outcome(value=value, changed=changed)
 
 
+def _explain_unusable(
+    outcome: Outcome, answer: Any, witness: Witness, returned: list[Any]
+) -> Outcome:
+    none = bool(returned) and returned[0] is None
+    if advice := missing_result(answer, witness, none):
+        return replace(
+            outcome, complaint=RETURNED_NONE if none else outcome.complaint, advice=advice
+        )
+    with suppress(Exception):
+        return replace(outcome, advice=not_numbers((returned or witness.results)[-1]))
+    return outcome
+
+
+def _explain_error(outcome: Outcome, scene: Scene, name: str, starter: str) -> Outcome:
+    advice = explain(scene)
+    if scene.frame is None and not advice and scene.witness.results:
+        # The driver tripped over what the answer returned, and its traceback would only puzzle.
+        if any(each is None for each in scene.witness.results):
+            advice = missing_result(scene.answer, scene.witness, returned_none=True)
+            return Outcome(complaint=RETURNED_NONE if advice else _NO_RETURN, advice=advice)
+        advice = not_numbers(result := scene.witness.results[-1])
+        lead = f"Your own lines ran to the end, but the result, {describe(result)}, was unusable."
+        advice = f"{lead} {advice or 'Check what the exercise asks you to return.'}"
+    return replace(outcome, advice=advice, unfinished=untouched(scene, name, starter))
+
+
 def failure(error: BaseException, answer_name: str) -> Outcome:
-    """An exception as an outcome, with only the learner's own lines of its traceback."""
+    """An exception as an outcome, with advice, and only the learner's lines of its traceback."""
+    with suppress(Exception):
+        return _explain_error(_raised(error), Scene(error, None, None), answer_name, "")
+    return _raised(error)
+
+
+def _raised(error: BaseException) -> Outcome:
     if isinstance(error, SyntaxError):
-        place = f"line {error.lineno}: {(error.text or '').strip()}"
+        text = error.text or linecache.getline(error.filename or "", error.lineno or 0)
+        place = f"line {error.lineno}: {text.strip()}"
         return Outcome(error=type(error).__name__, complaint=error.msg or "", where=place)
-    frames = list(traceback.walk_tb(error.__traceback__))
-    own = [(frame, line) for frame, line in frames if is_learners(frame)]
+    own = [pair for pair in traceback.walk_tb(error.__traceback__) if is_learners(pair[0])]
     where = dict.fromkeys(_show_frame(frame, line) for frame, line in own[-3:])
-    raised_in = frames[-1][0].f_code.co_qualname if frames else ""
-    return Outcome(
-        error=type(error).__name__,
-        complaint=str(error)[:500],
-        where="\n".join(where),
-        unfinished=isinstance(error, NotImplementedError)
-        and f"{raised_in}.".startswith(f"{answer_name}."),
-    )
+    complaint = without_harm(str(error))[:500]
+    return Outcome(error=type(error).__name__, complaint=complaint, where="\n".join(where))
 
 
 def _show_frame(frame: FrameType, line: int) -> str:
@@ -132,7 +185,7 @@ def _show_frame(frame: FrameType, line: int) -> str:
 
 def _as_array(value: Any) -> np.ndarray:
     if value is None:
-        raise Unusable("It returned None. Is a `return` missing?")
+        raise Unusable(_NO_RETURN)
     if hasattr(value, "detach"):
         value = value.detach().cpu().numpy()
     try:

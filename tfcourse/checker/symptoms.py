@@ -2,21 +2,16 @@
 
 import numpy as np
 
-from tfcourse.checker.key import Outcome, exercise_names
+from tfcourse.checker.key import Outcome
 
 
 def symptom(outcome: Outcome, expected: np.ndarray) -> str:
     """The exception, the missing result, or the way in which the result differs."""
     value = outcome.value
     if outcome.error:
-        advice = ""
-        if outcome.error == "NameError" and any(
-            f"'{n}'" in outcome.complaint for n in exercise_names()
-        ):
-            advice = " To use an earlier answer, paste it in, or call `tfcourse.load_answers`."
-        return f"Your code raised `{outcome.error}`.{advice}"
+        return f"Your code raised `{outcome.error}`. {outcome.advice}".strip()
     if value is None:
-        return outcome.complaint
+        return f"{outcome.complaint} {outcome.advice}".strip()
     if value.shape != expected.shape:
         wanted = "a single number" if expected.ndim == 0 else f"shape {expected.shape}"
         got = "is a single number" if value.ndim == 0 else f"has shape {value.shape}"

@@ -1,0 +1,70 @@
+"""How each library spells what another calls by a different name."""
+
+IN_NUMPY = {
+    **dict.fromkeys(["unsqueeze"], "`np.expand_dims(x, axis)`, or `None` in an index"),
+    **dict.fromkeys(["masked_fill", "masked_fill_"], "`np.where(condition, a, b)`"),
+    **dict.fromkeys(["cat", "concat"], "`np.concatenate`"),
+    **dict.fromkeys(["expand", "expand_as"], "`np.broadcast_to`"),
+    **dict.fromkeys(["mm", "bmm"], "`@`"),
+    **dict.fromkeys(["len", "length"], "`len(x)` or `x.shape`"),
+    **dict.fromkeys(["to", "type", "type_as"], "`.astype(...)`"),
+    **dict.fromkeys(["float", "double"], "`.astype(float)`"),
+    **dict.fromkeys(["long", "int"], "`.astype(int)`"),
+    **dict.fromkeys(["append", "extend"], "`x = np.append(x, more)`, or a list"),
+    **dict.fromkeys(["contiguous", "detach", "cpu", "numpy"], "nothing: leave it out"),
+    **dict.fromkeys(["view_as", "unflatten"], "`.reshape(...)`"),
+    **dict.fromkeys(["tensor", "Tensor"], "`np.array`"),
+    **dict.fromkeys(["clamp", "clamp_min"], "`np.clip`"),
+    "permute": "`.transpose(...)`, with the new order of all the axes",
+    "bool": "`.astype(bool)`",
+    "clone": "`.copy()`",
+    "dim": "`.ndim`",
+    "numel": "`.size`",
+    "t": "`.T`",
+    "pow": "`**`",
+    "rsqrt": "`1 / np.sqrt(x)`",
+    "chunk": "`np.split`",
+    "gather": "`np.take_along_axis`",
+    "repeat_interleave": "`np.repeat`",
+    "range": "`np.arange`",
+    "ln": "`np.log`",
+    "index": "`np.flatnonzero(x == value)`",
+    "pop": "a slice, or a list",
+    "reverse": "`x[::-1]`",
+    "norm": "`np.linalg.norm`",
+    "rfft": "`np.fft.rfft`",
+    "variance": "`np.var`",
+    "Inf": "`np.inf`",
+    "infty": "`np.inf`",
+    "infinity": "`np.inf`",
+    "NINF": "`-np.inf`",
+}
+IN_TORCH = {
+    "astype": "`.to(dtype)`, or `.float()`, `.long()` or `.bool()`",
+    "copy": "`.clone()`",
+    "expand_dims": "`.unsqueeze(dim)`",
+    "array": "`torch.tensor`",
+    "power": "`**`",
+    "append": "`torch.cat`",
+    "len": "`len(x)`",
+    "length": "`len(x)`",
+    "backwards": "`.backward()`",
+    "range": "`torch.arange`",
+}
+NOT_IN_NUMPY = {"softmax", "log_softmax", "sigmoid", "relu", "gelu", "silu", "erf", "logsumexp"}
+NOT_IN_NUMPY |= {"layer_norm", "cross_entropy", "topk"}
+
+NUMPY_KEYWORDS = {
+    "dim": "`axis=`",
+    "dims": "`axis=`",
+    "keepdim": "`keepdims=`",
+    "keep_dims": "`keepdims=`",
+    "diagonal": "`k=`",
+    "unbiased": "`ddof=`, which is 0 unless you set it",
+    "correction": "`ddof=`",
+    "descending": "`[::-1]` on the result",
+    "reverse": "`[::-1]` on the result",
+    "size": "the shape as the first argument",
+}
+TORCH_KEYWORDS = {"axis": "`dim=`", "keepdims": "`keepdim=`", "k": "`diagonal=`"}
+TORCH_KEYWORDS |= {"ddof": "`correction=`", "shape": "the shape as the first argument"}

@@ -1,0 +1,141 @@
+"""An index or a key that is not there."""
+
+import ast
+from typing import Any
+
+import numpy as np
+
+from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.source import quote
+from tfcourse.checker.advice.values import (
+    UNKNOWN,
+    axes,
+    describe,
+    dtype,
+    is_array,
+    is_layer,
+    is_many,
+    is_number,
+    nearest,
+)
+
+
+def subscript(scene: Scene) -> str:
+    """Square brackets that failed."""
+    if not isinstance(node := scene.node, ast.Subscript):
+        return ""
+    owner, index, name = scene.value(node.value), scene.value(node.slice), quote(node.value)
+    if type(owner) is dict:
+        return _key(scene, owner, name)
+    if is_number(owner) or (is_array(owner) and not owner.ndim):
+        return f"{scene.fact(node.value)}, so there is nothing inside it to index."
+    if type(owner) in (list, tuple, range):
+        storing = isinstance(node.ctx, ast.Store)
+        if scene.raised(IndexError):
+            grow = " A list does not grow by assignment: use `.append`." * storing
+            return _out_of_range(name, len(owner), index) + grow
+        if type(index) in (tuple, list) or is_many(index):
+            return (
+                f"{scene.fact(node.value)}, which takes one whole number or one slice as an index. "
+                "For more than that, make it an array with `np.array`."
+            )
+        if storing and type(owner) is tuple:
+            return f"{name} is a tuple, which cannot be changed. Make it a list first."
+    if is_array(owner) and scene.raised(IndexError):
+        return _in_array(scene, owner, index if type(index) is tuple else (index,), name)
+    if is_many(owner) and isinstance(node.ctx, ast.Store):
+        return _stored(scene, node)
+    if owner is not UNKNOWN and scene.says("not subscriptable"):
+        return f"{scene.fact(node.value)}, which takes no index. Make a list of it first."
+    return ""
+
+
+def _key(scene: Scene, owner: dict[Any, Any], name: str) -> str:
+    if not scene.raised(KeyError):
+        return ""
+    key, keys = scene.error.args[0], [each for each in owner if type(each) is str]
+    if not owner:
+        return f"{name} is still empty at this point. Test with `in` before you read a key from it."
+    if type(key) is str and (meant := nearest(key, keys)):
+        return f"{name} has no key `{key!r}`. Did you mean `{meant!r}`?"
+    listed = f" Its keys are {', '.join(f'`{each!r}`' for each in keys[:12])}." if keys else ""
+    return f"{name} is a dict, and has no such key.{listed}"
+
+
+def _out_of_range(name: str, length: int, index: Any, along: str = "") -> str:
+    if not length:
+        return f"{name} is empty{along}, so no index is in range."
+    asked = f", and this line asks for {index}" if is_number(index) else ", and this line goes past"
+    return (
+        f"The indices of {name}{along} run from 0 to {length - 1}{asked}. "
+        "Check where the index comes from, and where its range ends."
+    )
+
+
+def _in_array(scene: Scene, array: Any, index: tuple[Any, ...], name: str) -> str:
+    shape = tuple(array.shape)
+    if any(each is UNKNOWN for each in index):
+        past = scene.says("out of bounds")
+        return f"{name} has shape {shape}, and an index on this line is past its end." * past
+    widths = [_width(each) for each in index]
+    if sum(widths) > len(shape):
+        return (
+            f"{name} has {axes(len(shape))} here, with shape {shape}, and this line indexes "
+            f"{sum(widths)}. Where the number of axes varies, `...` stands for the leading ones."
+        )
+    axis, picks = 0, []
+    for each, width in zip(index, widths, strict=True):
+        if each is Ellipsis:
+            axis += len(shape) - sum(widths)
+        elif is_array(each) and dtype(each) == "bool":
+            if tuple(each.shape) != shape[axis : axis + width]:
+                return (
+                    f"The mask has shape {tuple(each.shape)}, and {name} has shape {shape}. As an "
+                    "index, a mask must match exactly: it is not broadcast, as it is in `where`."
+                )
+        elif is_number(each) or is_array(each) or type(each) in (list, range):
+            numbers = np.array(each.tolist() if is_array(each) else each)
+            picks.append(numbers.shape)
+            if len(bad := numbers[(numbers >= shape[axis]) | (numbers < -shape[axis])]):
+                along = f" along axis {axis} of its shape {shape}" * (len(shape) > 1)
+                return _out_of_range(name, shape[axis], bad[0], along)
+        axis += width
+    if scene.says("broadcast"):
+        shapes = " and ".join(map(str, picks))
+        return f"Arrays of indices are paired off one by one, and these have shapes {shapes}."
+    return ""
+
+
+def _width(index: Any) -> int:
+    """How many axes one part of an index uses up."""
+    if index is None or index is Ellipsis:
+        return 0
+    return int(index.ndim) if is_array(index) and dtype(index) == "bool" else 1
+
+
+def _stored(scene: Scene, target: ast.Subscript) -> str:
+    source = getattr(scene.tree.parents[target], "value", None)
+    place, value = scene.value(target), scene.value(source)
+    if (
+        source
+        and is_many(value)
+        and (is_array(place) or is_number(place))
+        and np.shape(place) != tuple(value.shape)
+    ):
+        return (
+            f"{quote(target)} is {describe(place)}, and {scene.fact(source)}, which does not "
+            "fit into it."
+        )
+    return ""
+
+
+def embedding(scene: Scene) -> str:
+    """A row that an embedding table does not have."""
+    if (
+        scene.raised(IndexError)
+        and scene.call
+        and is_layer(layer := scene.called)
+        and (rows := vars(layer).get("num_embeddings"))
+    ):
+        return _out_of_range(f"the rows of {quote(scene.call.func)}", rows, UNKNOWN)
+    return ""

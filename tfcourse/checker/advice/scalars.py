@@ -1,0 +1,144 @@
+"""Python's own tools, which work on one number, applied to a whole array."""
+
+import ast
+
+from tfcourse.checker.advice.calls import library
+from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.source import last_name, quote
+from tfcourse.checker.advice.values import is_array, is_many, is_number, is_tensor
+
+_NUMPY_NAMES = {"pow": "power", "fabs": "abs", "fsum": "sum"}
+
+
+def _package(scene: Scene) -> str:
+    return "torch" if scene.says("Tensor", "tensor") else "np"
+
+
+def truth(scene: Scene) -> str:
+    """An array stands where Python needs one True or False."""
+    if not scene.says("is ambiguous") or scene.inside:
+        return ""
+    package, node = _package(scene), scene.node
+    name = last_name(scene.call)
+    if scene.call and name in ("max", "min"):
+        lead = f"Python's own `{name}` compares whole items, and cannot look inside an array."
+        if len(scene.call.args) > 1:
+            return f"{lead} To compare element by element, use `{package}.{name}imum`."
+        return f"{lead} Use the array's `.{name}` method, which lets you choose the axis."
+    if scene.call and name in ("any", "all", "sorted"):
+        ours = "sort" if name == "sorted" else name
+        return f"Python's own `{name}` sees only whole rows of an array. Use `{package}.{ours}`."
+    # Python's versions point at the test, or at the whole statement that holds it.
+    test = getattr(node, "test", node)
+    parent = scene.tree.parents.get(node) if node else None
+    if isinstance(parent, ast.BoolOp) or isinstance(getattr(parent, "op", None), ast.Not):
+        test = parent
+    guarded = isinstance(node, ast.If) or isinstance(parent, ast.If)
+    match test:
+        case ast.Compare(_, [_, _, *_], [ast.BinOp(_, ast.BitAnd() | ast.BitOr()), *_]):
+            return (
+                "`&` and `|` are worked out before `<`, `>` and `==`, so each comparison needs its "
+                "own brackets, as in `(a > 0) & (b > 0)`."
+            )
+        case ast.Compare(_, [_, _, *_]):
+            return (
+                "A chain of comparisons works on single numbers. For arrays: `(a < b) & (b < c)`."
+            )
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(None)]):
+            fixed = f"{ast.unparse(left)} is{' not' * isinstance(op, ast.NotEq)} None"
+            return f"{quote(test)} compares every element with None. Write `{fixed}`."
+        case ast.Name(given) | ast.UnaryOp(ast.Not(), ast.Name(given)) if guarded:
+            return (
+                f"`if` needs one True or False, and `{given}` is a whole array. To ask whether it "
+                f"was given, write `{given} is not None`; whether it is empty, use `len`; and to "
+                f"choose element by element, `{package}.where`."
+            )
+        case ast.BoolOp() if not guarded:
+            return (
+                "`and` and `or` need one True or False on each side, and cannot work through an "
+                "array. Use `&` and `|`, with brackets around each comparison."
+            )
+        case ast.UnaryOp(ast.Not()):
+            return "`not` needs one True or False. To flip every element of an array, use `~`."
+    subject = quote(test) if isinstance(test, ast.expr) else "this line's condition"
+    return (
+        f"Python needs one True or False here, and {subject} gives a whole array of them. To "
+        f"choose element by element, use `{package}.where`, with `&` and `|` to join conditions; "
+        "to ask about the array as a whole, `.any()` or `.all()`."
+    )
+
+
+def scalar_function(scene: Scene) -> str:
+    """A function of one number was given many."""
+    if not scene.raised(TypeError, ValueError, RuntimeError):
+        return ""
+    if not (call := scene.call):
+        if scene.node is None and scene.says("converted to Python scalars"):
+            return (
+                "This line gives a whole array to something that takes one number, as `math`'s "
+                "functions and `float` do. NumPy's functions work on every element."
+            )
+        return ""
+    name, many = last_name(call), [each for each in call.args if is_many(scene.value(each))]
+    in_math = library(scene) == "math" or getattr(scene.called, "__module__", "") == "math"
+    if in_math and (many or scene.says("scalar")):
+        package = "torch" if many and is_tensor(scene.value(many[0])) else _package(scene)
+        fact = f", and {scene.fact(many[0])}" if many else ""
+        ours = _NUMPY_NAMES.get(name, name)
+        lead = f"`math.{name}` takes one number at a time{fact}."
+        if package == "np" and ours == "erf":
+            return f"{lead} `np.vectorize` applies such a function to every element."
+        return f"{lead} `{package}.{ours}` works on every element."
+    if many and isinstance(call.func, ast.Name) and name in ("float", "int", "round", "range"):
+        remedy = {
+            "range": "Loop over the array itself, or over `range(len(...))`.",
+            "round": "Use the array's own `.round()`.",
+        }.get(name, f"Reduce it to one, or convert them all with `.astype({name})`.")
+        if is_tensor(scene.value(many[0])) and name in ("float", "int"):
+            remedy = "Reduce it to one first, or convert them all with `.to(dtype)`."
+        return f"`{name}` takes one number, and {scene.fact(many[0])}. {remedy}"
+    if (
+        name in ("item", "backward")
+        and isinstance(call.func, ast.Attribute)
+        and is_many(scene.value(call.func.value))
+        and scene.says("scalar", "Scalar")
+    ):
+        return f"`{name}` needs one number, and {scene.fact(call.func.value)}. Reduce it first."
+    if name == "len" and call.args:
+        value = scene.value(call.args[0])
+        if is_number(value) or (is_array(value) and not value.ndim):
+            return f"{scene.fact(call.args[0])}, so it has no length. Leave out `len`."
+    return ""
+
+
+def not_a_sequence(scene: Scene) -> str:
+    """One number was looped over, or a sequence was unpacked into the wrong number of names."""
+    if scene.says("to unpack", "cannot unpack") and not scene.inside:
+        names = getattr(scene.node, "elts", [])
+        lead = (
+            f"There are {len(names)} names to fill" if names else "There are several names to fill"
+        )
+        for source in scene.operands():
+            value = scene.value(source)
+            if is_number(value):
+                return f"{lead}, but {scene.fact(source)}."
+            if last_name(source) in ("shape", "size") and isinstance(value, tuple):
+                return (
+                    f"{lead}, but {quote(source)} is {tuple(value)}. Where the number of axes "
+                    "varies, count from the end, as in `.shape[-1]`."
+                )
+            if is_many(value) or type(value) in (list, tuple):
+                return f"{lead}, but {quote(source)} has {len(value)} items to give them."
+        return f"{lead}, and the value on this line does not hold that many items."
+    if scene.says("not iterable", "iteration over a 0-d"):
+        for source in [*scene.looped_over(), *scene.operands()]:
+            value = scene.value(source)
+            if type(value) is int and source in scene.looped_over():
+                return (
+                    f"{scene.fact(source)}. To count up to it, use `range({ast.unparse(source)})`."
+                )
+            if is_number(value) or (is_array(value) and not value.ndim):
+                adds = isinstance(scene.node, ast.AugAssign) or last_name(scene.call) == "extend"
+                remedy = " To add one item to a list, use `.append`." if adds else ""
+                return f"{scene.fact(source)}, where a list or an array is needed.{remedy}"
+    return ""
