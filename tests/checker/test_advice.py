@@ -135,10 +135,10 @@ learning_rate | return np.where(step > 0 & step < warmup, 1, 0) | brackets
 learning_rate | return np.where(0 < step < warmup, 1, 0) | chain
 learning_rate | step *= 0.5¶return step | whole numbers
 family_mask | return not real | `~`
-merge_pair | return [ids[i + 1] for i in range(len(ids))] | 0 to 4
+merge_pair | for i in range(len(ids)):¶    y = ids[i + 1] | 0 to 4
 merge_pair | return ids.length | len(
 mean_pool | return states * mask[:, :1].repeat(5, 1) | (1, 5)
-top_p | return np.sort(probs, descending=True) | [::-1]
+top_p | return np.sort(probs, reverse=True) | [::-1]
 top_p | order = probs.sort()¶return order[::-1] | `sort`
 rope | return np.cat([x, x]) | concatenate
 cached_attention | return cache["k"] | empty

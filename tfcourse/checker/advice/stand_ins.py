@@ -20,7 +20,7 @@ def _candidates(scene: Scene) -> list[ast.expr]:
     if scene.call:  # a keyword may well be None or a function, as `axis` and `key` are
         named = {part for each in scene.call.keywords for part in ast.walk(each.value)}
         return [*(part for part in scene.parts() if part not in named), *scene.looped_over()]
-    return scene.operands()
+    return [*scene.looped_over(), *scene.operands()]
 
 
 def none(scene: Scene) -> str:
