@@ -150,6 +150,10 @@ alibi_bias | return 2.0 ** (-1 // heads) | rounds down
 block_parameters | return 4 width | side by side
 block_parameters | if width = 1:¶    return 1 | `==`
 block_parameters | a = 1¶  return a | Line it up
+gpt2_block | return x @ weights["up"] | tuple of 2 arrays
+gelu | return np.maximum(x) | needs 2 values
+count_weights | for w in weights:¶    return w.size | `.values()`
+split_heads | x.reshape(1, 2, 2, 2)¶return x.transpose(0, 2, 1, 3) | thrown away
 gpt2_block | return weights["nope"] | Its keys
 previous_token_head | np.eye(length) | no `return`
 pre_norm_block | return x + attend | without calling

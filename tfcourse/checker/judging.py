@@ -53,7 +53,9 @@ def _remarks(key: Key, attempt: Attempt) -> tuple[str, ...]:
         if not agree(key, outcome.value, expected)
     ]
     if failing and failing[0][1].advice:
-        return ()  # one thing at a time, and it may be the same thing
+        # A remark may be the error's cause, or only the same thing said twice.
+        said = failing[0][1].advice
+        return tuple(each for each in attempt.remarks if each[-30:] not in said)
     later = [
         f"On another input ({case.label}), it raises `{outcome.error}`. {outcome.advice}"
         for case, outcome in failing

@@ -118,6 +118,8 @@ def _remedy(owner: Any, name: str) -> str:
             return "Pick out one of its tensors, or join them with `torch.stack`."
         if hasattr(np.ndarray, name):
             return "Arrays have one, so make it an array first, with `np.array`."
+    elif type(owner) is str and hasattr(np.ndarray, name):
+        return "If it comes from a loop over a dict, that gives the keys: loop over `.values()`."
     elif type(owner) is dict and name in owner:
         return f'Look a key up with square brackets: `["{name}"]`.'
     return _did_you_mean(name, dir(type(owner)))

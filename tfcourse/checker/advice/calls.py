@@ -201,6 +201,8 @@ def argument_count(scene: Scene) -> str:
     """Too many arguments, or too few."""
     if not scene.raised(TypeError) or not (call := scene.call):
         return ""
+    if type(scene.called) is np.ufunc and len(call.args) < scene.called.nin:
+        return f"{quote(call.func)} needs {scene.called.nin} values, with commas between them."
     signature = _signature(scene.called)
     if signature is None or any(isinstance(each, ast.Starred) for each in call.args):
         return ""

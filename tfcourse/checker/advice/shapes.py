@@ -250,6 +250,9 @@ def any_shapes(scene: Scene) -> str:
         or not scene.frame
     ):
         return ""
+    for part in scene.operands() if isinstance(scene.node, ast.BinOp) else ():
+        if type(value := scene.value(part)) is tuple and value and all(map(is_array, value)):
+            return f"{quote(part)} is a tuple of {len(value)} arrays. Unpack it, or pick one."
     if pairs := _shaped(scene):
         return f"This operation cannot work on what it was given: {_facts(pairs)}."
     if scene.says("could not be broadcast together") and re.search(r"\(\d", scene.message):
