@@ -8,9 +8,11 @@ ready-made `nn.Linear(width, width)` layers. Write its `forward(x, mask=None)`:
 3. Put each token's heads side by side again, in order, and apply `output`.
 
 `mask` is None, or boolean `(time, time)` with True for "may attend". Every query may attend to at
-least one key. Your NumPy answers cannot carry gradients, so use tensor operations throughout.
+least one key. Scores may be in the tens of thousands, of either sign. Your NumPy answers cannot
+carry gradients, so use tensor operations throughout.
 """
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -105,33 +107,46 @@ class TokenByToken(nn.Module):
 
 
 @exercise.driver
-def drive(answer, x, heads, mask, _weights, _biases):
+def drive(answer, x, heads, mask, _weights, _biases, _training=False):
     layers = [modules.linear(*pair) for pair in zip(_weights, _biases, strict=True)]
+    x, mask = modules.tensor(x), modules.tensor(mask)
     layer = modules.build(answer, heads, *layers)
-    return modules.forward(layer, x=modules.tensor(x), mask=modules.tensor(mask))
+    result = modules.forward(layer, x=x, mask=mask)
+    if _training:
+        names = ["query", "key", "value", "output"]
+        modules.check_parameters(layer, **dict(zip(names, layers, strict=True)))
+        twin = modules.build(answer, heads, *layers)
+        modules.check_forgets(twin, layer, result, [-x, mask.T], [x, mask])
+        modules.check_slopes(layer, x=x, mask=mask)
+    return result
 
 
 @exercise.cases
 def cases(rng):
-    for label, shape, heads, masked in [
-        ("one head", (1, 2, 2), 1, False),
-        ("two heads", (1, 3, 4), 2, False),
-        ("two heads and a mask", (1, 3, 4), 2, True),
-        ("a batch", (2, 5, 12), 3, True),
-    ]:
-        _, time, width = shape
-        inputs = {
+    def inputs(shape, heads, mask):
+        width = shape[-1]
+        return {
             "x": rng.normal(size=shape),
             "heads": heads,
-            "mask": torch.ones(time, time).tril().bool().numpy() if masked else None,
+            "mask": None if mask is None else np.array(mask, dtype=bool),
             "_weights": rng.normal(0, width**-0.5, (4, width, width)),
             "_biases": rng.normal(0, 0.3, (4, width)),
         }
-        if shape[0] > 1:
-            inputs["mask"] = inputs["mask"][:, rng.permutation(time)]
-        yield Case(f"{label}, with random weights in the four layers", inputs)
+
+    label = "{}, with random weights in the four layers".format
+    yield Case(label("one head"), inputs((1, 2, 2), 1, None))
+    yield Case(label("two heads"), inputs((1, 2, 6), 2, None))
+    yield Case(label("two heads and a causal mask"), inputs((1, 3, 4), 2, np.tri(3)))
+    other = inputs((1, 3, 2), 2, [[0, 1, 1], [1, 1, 1], [0, 1, 0]])
+    yield Case(label("a mask that is not causal"), {**other, "_training": True})
+    large = inputs((1, 4, 2), 1, [[1, 0, 0, 0], [1, 1, 1, 0], [1, 0, 1, 0], [1, 1, 0, 1]])
+    large["x"] = np.array([[[1.0, 0], [-1, 1], [2, -1], [0, 0]]])
+    large["_weights"][:2], large["_biases"][:2] = [-3e4 * np.eye(2), np.eye(2)], 0
+    yield Case("scores in the tens of thousands, of both signs, and some of exactly 0", large)
+    yield Case(label("a batch"), inputs((2, 4, 3), 3, np.tri(4)[:, [2, 0, 3, 1]]))
 
 
+FILL = "scores.masked_fill(~mask, -torch.inf)"
 SPLIT = {"time, self.heads, d).transpose(1, 2)": "self.heads, time, d)"}
 JOIN = {"mixed.transpose(1, 2)": "mixed"}
 exercise.habit({"-torch.inf": "-1e9"})
@@ -166,13 +181,13 @@ exercise.mistake(
 )
 exercise.mistake(
     "no-output-layer",
-    {"self.output(mixed": "(mixed"},
+    {"self.output(": "("},
     """The output layer is never applied. Without it, each head could write only to its own slice of
     the token's vector.""",
 )
 exercise.mistake(
     "mask-ignored",
-    {"scores.masked_fill(~mask, -torch.inf)": "scores"},
+    {FILL: "scores"},
     """The mask has no effect. If you use `masked_fill`, note that it returns a new tensor and
     leaves the old one as it was.""",
 )
@@ -193,5 +208,169 @@ exercise.mistake(
     {"(self.query, self.key,": "(self.key, self.query,"},
     """Queries and keys have changed places, so the table of scores is transposed. A row should
     belong to the token that is asking.""",
+)
+exercise.mistake(
+    "scaled-without-the-root",
+    {"d**0.5": "d**1"},
+    """The scores are divided by a query's whole width. A dot product's typical size grows more
+    slowly than its number of terms, so the weights come out too even.""",
+)
+exercise.mistake(
+    "scale-multiplied",
+    {"d**0.5": "d**-0.5"},
+    """The scale makes the scores larger, where it should make them smaller, so the softmax
+    saturates. Check the operator, and the sign of the exponent.""",
+)
+exercise.mistake(
+    "no-softmax",
+    {".softmax(dim=-1)": ""},
+    """The raw scores are used as weights. They can be negative and do not sum to 1, so the result
+    is no average of the values.""",
+)
+exercise.mistake(
+    "mask-added",
+    {FILL: "scores + mask"},
+    """The mask's ones and zeros are added to the scores. That only nudges them, and the hidden keys
+    still get weight.""",
+)
+exercise.mistake(
+    "masked-after-softmax",
+    {FILL: "scores", " @ v": ".mul(1 if mask is None else mask) @ v"},
+    """The weights are zeroed after the softmax. The hidden keys have taken their share by then,
+    which can be all of it, so what is left need not sum to 1, and still depends on them.""",
+)
+exercise.mistake(
+    "mask-too-weak",
+    {"-torch.inf": "-1e4"},
+    """The number that hides a key is not low enough. Real scores can be lower still, or far enough
+    apart to make up for it, and then a hidden key gets the weight.""",
+)
+exercise.variant("mask-too-weak", {FILL: "scores - 1e4 * ~mask"})
+exercise.mistake(
+    "unstable-softmax",
+    {"scores.softmax(dim=-1)": "(scores.exp() / scores.exp().sum(dim=-1, keepdim=True))"},
+    """With scores far from 0, the exponentials overflow or all vanish, and the weights become NaN.
+    A softmax has to work relative to the largest score that each query may read.""",
+)
+ALLOWED = "scores.softmax(-1).mul(1 if mask is None else mask)"
+RENORMALISED = f"{ALLOWED}.div({ALLOWED}.sum(-1, True))"
+exercise.variant("unstable-softmax", {FILL: "scores", "scores.softmax(dim=-1)": RENORMALISED})
+exercise.mistake(
+    "hidden-scores-zeroed",
+    {"-torch.inf": "0"},
+    """The hidden scores are set to 0, or next to it. That is an ordinary score, whose exponential
+    is 1, so the hidden keys still get weight.""",
+)
+MASKING, CAUSAL = "        if mask is", "torch.ones(time, time).tril().bool()"
+exercise.mistake(
+    "own-causal-mask",
+    {MASKING: f"        mask = {CAUSAL}\n{MASKING}"},
+    """The layer hides the future of its own accord. What is hidden is for the caller's mask alone
+    to say: an encoder uses this same layer, and reads both ways.""",
+)
+exercise.variant(
+    "own-causal-mask",
+    {MASKING: f"        mask = {CAUSAL} if mask is None else mask\n{MASKING}"},
+)
+exercise.variant("own-causal-mask", {"not None:\n": f"not None:\n            mask = {CAUSAL}\n"})
+exercise.mistake(
+    "softmax-over-a-leading-axis",
+    {"dim=-1": "dim=1"},
+    """The softmax runs over the heads or the texts, which should not compete with one another.
+    Each query's weights should sum to 1 over the keys.""",
+)
+exercise.variant("softmax-over-a-leading-axis", {"dim=-1": "dim=0"})
+exercise.mistake(
+    "heads-attend-to-heads",
+    {"d).transpose(1, 2)": "d)"} | JOIN,
+    """Time still comes before the heads when the scores are made, so each token's heads are
+    compared with one another, and no token reads another.""",
+)
+exercise.mistake(
+    "never-split",
+    {"d = width // self.heads": "d = width", "self.heads, d)": "1, d)"},
+    """The whole width is treated as one head, so every slice of a token gets the same weights.""",
+)
+exercise.mistake(
+    "keys-as-values",
+    {", self.value)": ", self.key)"},
+    """The keys are averaged in place of the values, and the `value` layer goes unused. A key says
+    when to read a token, and a value what it hands over.""",
+)
+exercise.mistake(
+    "one-layer-for-all",
+    {"layer(x)": "self.query(x)"},
+    """The `query` layer makes the keys and the values too. Each has a layer of its own, so that
+    what a token asks for can differ from what it offers.""",
+)
+exercise.mistake(
+    "layers-not-registered",
+    {
+        "self.query, self.key, self.value, self.output = query, key, value, output": (
+            "vars(self).update(query=query, key=key, value=value, output=output)"
+        )
+    },
+    """The module does not own the layers that it was handed, so they would never be trained or
+    saved with it. PyTorch does not look inside a plain list, tuple or dict, and a copy is another
+    layer.""",
+)
+exercise.mistake(
+    "gradient-cut",
+    {" @ v": ".detach() @ v"},
+    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
+    not learn from this result.""",
+)
+exercise.mistake(
+    "gradient-wrong",
+    {"= x.shape\n": "= x.shape\n        x = (x + x.detach()) / 2\n"},
+    """A gradient is incomplete or wrong, so training would go astray with no error. Look for a
+    path that is detached, or worked out under `torch.no_grad()`.""",
+)
+exercise.mistake(
+    "mask-makes-nan",
+    {FILL: "scores + ~mask * float('-inf')"},
+    """Masking turns every weight into NaN. Infinity is safe only as minus infinity, in place of a
+    hidden score, before the softmax: 0 times infinity is NaN.""",
+)
+exercise.mistake(
+    "scaled-by-the-heads",
+    {"/ d**0.5": "/ self.heads**0.5"},
+    """The scores are scaled by the number of heads. The scale belongs to the number of terms in
+    each dot product.""",
+)
+exercise.mistake(
+    "heads-interleaved",
+    {
+        "self.heads, d).transpose(1, 2)": "d, self.heads).permute(0, 3, 1, 2)",
+        "mixed.transpose(1, 2)": "mixed.permute(0, 2, 3, 1)",
+    },
+    """The numbers are dealt out to the heads in turn, like cards. Each head should get one unbroken
+    slice, which is what pretrained weights expect.""",
+)
+exercise.mistake(
+    "remembers-the-mask",
+    {MASKING: f"        mask = vars(self).setdefault('kept', mask)\n{MASKING}"},
+    """The layer keeps something from one call to the next, such as a mask. Each call may bring
+    another text and another mask.""",
+)
+exercise.mistake(
+    "random",
+    {" @ v": " @ nn.functional.dropout(v)"},
+    """Something in `forward` is random even in eval mode. `F.dropout` is, unless it is told the
+    mode, and so is a layer that is made anew in every call.""",
+)
+exercise.mistake(
+    "zero-scores-hidden",
+    {FILL: "scores.masked_fill(scores * mask == 0, -torch.inf)"},
+    """The hidden keys are picked out by having a score of 0, but a real score can be 0 too. Only
+    the mask says which keys to hide.""",
+)
+ODDS = "(scores - scores.max()).exp()"
+exercise.variant(
+    "unstable-softmax", {"scores.softmax(dim=-1)": f"{ODDS}.div({ODDS}.sum(-1, True))"}
+)
+exercise.variant(
+    "masked-after-softmax",
+    {FILL: "scores", "scores.softmax(dim=-1)": f"{ALLOWED}.div({ALLOWED}.sum(-1, True) + 1e-9)"},
 )
 exercise.harmless("The same axis, counted from the front.", "transpose(-1, 2)")

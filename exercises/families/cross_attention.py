@@ -8,9 +8,11 @@ Write one head of cross-attention in PyTorch: `cross_attention(x, source, source
 - `wq`, `wk` and `wv` are `(width, d)` matrices. Multiply by them on the right, as in `x @ wq`.
 
 Return the scaled dot-product attention, `(batch, time, d)`. Without looking back, recall which
-sequence gives the queries, the keys and the values, and decide what has to be hidden.
+sequence gives the queries, the keys and the values, and decide what has to be hidden. Scores may be
+in the tens of thousands, of either sign.
 """
 
+import numpy as np
 import torch
 
 from tfcourse.authoring import Case, Exercise
@@ -61,37 +63,51 @@ def without_the_padding(x, source, source_mask, wq, wk, wv):
 
 @exercise.also_right
 def by_multiplying_the_mask(x, source, source_mask, wq, wk, wv):
-    odds = torch.exp(x @ (wq @ wk.T) @ source.mT / wq.size(1) ** 0.5) * source_mask.unsqueeze(1)
+    scores, real = x @ (wq @ wk.T) @ source.mT / wq.size(1) ** 0.5, source_mask.unsqueeze(1)
+    top = scores.where(real, scores.min()).amax(2, keepdim=True).detach()
+    odds = torch.exp((scores - top) * real) * real
     return torch.bmm(odds, source @ wv) / odds.sum(2, keepdim=True)
 
 
 @exercise.driver
-def drive(answer, x, source, source_mask, _matrices):
+def drive(answer, x, source, source_mask, _matrices, _training=False):
     arrays = {"x": x, "source": source, "source_mask": source_mask}
     arrays |= zip(["wq", "wk", "wv"], _matrices, strict=True)
-    return modules.forward(answer, **{name: modules.tensor(a) for name, a in arrays.items()})
+    tensors = {name: modules.tensor(array) for name, array in arrays.items()}
+    result = modules.forward(answer, **tensors)
+    if _training:
+        modules.check_slopes(answer, **tensors)
+    return result
 
 
 @exercise.cases
 def cases(rng):
-    for label, time, real in [
-        ("equal lengths", 2, [[True, True]]),
-        ("equal lengths and one pad", 3, [[True, True, False]]),
-        ("a longer source", 2, [[True, True, True, False]]),
-        ("two texts", 2, [[True, False], [True, True]]),
-        ("a batch", 4, [[True] * 6 + [False], [False] * 2 + [True] * 5]),
-    ]:
-        real = torch.tensor(real).numpy()
-        inputs = {
+    def inputs(time, real):
+        real = np.array(real, dtype=bool)
+        return {
             "x": rng.normal(size=(len(real), time, 3)),
             "source": rng.normal(size=(*real.shape, 3)),
             "source_mask": real,
             "_matrices": rng.normal(0, 0.7, (3, 3, 2)),
         }
-        yield Case(f"{label}, with random matrices", inputs)
+
+    label = "{}, with random matrices".format
+    yield Case(label("equal lengths"), inputs(2, [[1, 1]]))
+    yield Case(label("equal lengths and one pad"), inputs(3, [[1, 1, 0]]))
+    yield Case(label("a longer source"), {**inputs(2, [[1, 1, 0, 1]]), "_training": True})
+    yield Case(label("two texts"), inputs(2, [[1, 0], [1, 1]]))
+    large = inputs(3, [[1, 1, 0]])
+    large["x"][0, :, :2], large["source"][0, :, 0] = [[3e4, 0], [-3e4, 0], [0, 0]], [1, 2, -1]
+    large["_matrices"][:2] = np.eye(3, 2)
+    yield Case("scores in the tens of thousands, of both signs, and some of exactly 0", large)
+    batch = inputs(5, [[1, 1, 1, 0], [0, 0, 1, 1]])
+    batch["source"][0, 1], batch["_matrices"] = 0, rng.normal(0, 0.7, (3, 3, 3))
+    yield Case(label("a batch of shorter sources, with a real token of zeros"), batch)
 
 
 HIDDEN = "~source_mask[:, None, :]"
+FILL = f"scores.masked_fill({HIDDEN}, -torch.inf)"
+FUTURE = "torch.ones_like(scores).triu(1) > 0"
 exercise.habit({"-torch.inf": "-1e9"})
 exercise.mistake(
     "roles-swapped",
@@ -113,19 +129,19 @@ exercise.mistake(
 )
 exercise.mistake(
     "mask-inverted",
-    {HIDDEN: "source_mask[:, None, :]"},
+    {"~source_mask": "source_mask"},
     """The real tokens are hidden and the padding is read. `source_mask` is True at what to
     keep.""",
 )
 exercise.mistake(
     "mask-lacks-an-axis",
-    {HIDDEN: "~source_mask"},
+    {"[:, None, :]": ""},
     """This works for one text, but not for a batch: broadcasting lines the mask's batch axis up
     with the queries. The mask needs an axis of length 1 where the queries are.""",
 )
 exercise.mistake(
     "causal",
-    {HIDDEN: f"{HIDDEN} | torch.ones_like(scores).triu(1).bool()"},
+    {"    return ": f"    scores = scores.masked_fill({FUTURE}, -torch.inf)\n    return "},
     """A causal mask is applied to the source. The source is given, not predicted, so reading all of
     it is no cheat, and the first output often depends on its last token.""",
 )
@@ -145,4 +161,138 @@ exercise.mistake(
     {"-torch.inf": "0"},
     """The padding's scores are set to 0. That is an ordinary score, whose exponential is 1, so the
     padding still gets weight.""",
+)
+exercise.variant(
+    "padding-scores-zeroed",
+    {FILL: "scores", "    q, k": "    source = source * source_mask[..., None]\n    q, k"},
+)
+exercise.mistake(
+    "softmax-over-queries",
+    {"dim=-1": "dim=-2"},
+    """The softmax runs over the decoder's tokens. Each query's weights should sum to 1 over the
+    source.""",
+)
+exercise.mistake(
+    "mask-on-the-queries",
+    {"[:, None, :]": "[:, :, None]"},
+    """The mask is lined up with the queries. It describes the source, so it belongs with the
+    keys.""",
+)
+exercise.mistake(
+    "keys-from-the-decoder",
+    {"source @ wk": "x @ wk"},
+    """The keys come from the decoder, so the weights know nothing of the source. A key has to
+    describe the token whose value it stands for.""",
+)
+exercise.mistake(
+    "queries-from-the-source",
+    {"x @ wq": "source @ wq"},
+    """The queries come from the source, so the result does not depend on what the decoder needs,
+    and has a row for each source token.""",
+)
+exercise.mistake(
+    "keys-as-values",
+    {"@ wv": "@ wk"},
+    """The keys' matrix makes the values too, and `wv` goes unused. A key says when to read a token,
+    and a value what it hands over.""",
+)
+exercise.mistake(
+    "padding-assumed-last",
+    {"    q, k": "    source_mask = source_mask.sort(descending=True).values\n    q, k"},
+    """The real tokens are counted, and taken to come first. Padding can stand anywhere, and only
+    the mask says where.""",
+)
+exercise.mistake(
+    "scaled-by-length",
+    {"q.shape[-1]": "k.shape[1]"},
+    """The scores are scaled by the source's length, so even padding changes them. The scale belongs
+    to the number of terms in each dot product.""",
+)
+exercise.mistake(
+    "scaled-without-the-root",
+    {"** 0.5": "** 1"},
+    """The scores are divided by a query's whole width. A dot product's typical size grows more
+    slowly than its number of terms, so the weights come out too even.""",
+)
+exercise.mistake(
+    "scale-multiplied",
+    {"** 0.5": "** -0.5"},
+    """The scale makes the scores larger, where it should make them smaller, so the softmax
+    saturates. Check the operator, and the sign of the exponent.""",
+)
+exercise.mistake(
+    "no-softmax",
+    {".softmax(dim=-1)": ""},
+    """The raw scores are used as weights. They can be negative and do not sum to 1, so the result
+    is no average of the values.""",
+)
+exercise.mistake(
+    "mask-added",
+    {FILL: "scores + source_mask[:, None, :]"},
+    """The mask's ones and zeros are added to the scores. That only nudges them, and the hidden keys
+    still get weight.""",
+)
+exercise.mistake(
+    "masked-after-softmax",
+    {FILL: "scores", " @ v": ".mul(source_mask.unsqueeze(1)) @ v"},
+    """The weights are zeroed after the softmax. The hidden keys have taken their share by then,
+    which can be all of it, so what is left need not sum to 1, and still depends on them.""",
+)
+exercise.mistake(
+    "mask-too-weak",
+    {"-torch.inf": "-1e4"},
+    """The number that hides a key is not low enough. Real scores can be lower still, or far enough
+    apart to make up for it, and then a hidden key gets the weight.""",
+)
+exercise.variant("mask-too-weak", {FILL: "scores - 1e4 * ~source_mask[:, None, :]"})
+exercise.mistake(
+    "unstable-softmax",
+    {"scores.softmax(dim=-1)": "(scores.exp() / scores.exp().sum(dim=-1, keepdim=True))"},
+    """With scores far from 0, the exponentials overflow or all vanish, and the weights become NaN.
+    A softmax has to work relative to the largest score that each query may read.""",
+)
+exercise.mistake(
+    "gradient-cut",
+    {" @ v": ".detach() @ v"},
+    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
+    not learn from this result.""",
+)
+exercise.mistake(
+    "gradient-wrong",
+    {"x @ wq": "x.add(x.detach()).div(2) @ wq"},
+    """A gradient is incomplete or wrong, so training would go astray with no error. Look for a
+    path that is detached, or worked out under `torch.no_grad()`.""",
+)
+exercise.mistake(
+    "mask-makes-nan",
+    {FILL: "scores + ~source_mask[:, None, :] * float('-inf')"},
+    """Every result is NaN. The usual cause is the masking: infinity is safe only as minus infinity,
+    in place of a hidden score, before the softmax. 0 times infinity is NaN.""",
+)
+exercise.mistake(
+    "key-and-value-matrices-swapped",
+    {"source @ wk, source @ wv": "source @ wv, source @ wk"},
+    """`wv` makes the keys, and `wk` the values. They have changed places.""",
+)
+exercise.mistake(
+    "one-mask-for-all",
+    {"[:, None, :]": "[0]"},
+    """The first text's mask is used for the whole batch. Each source has its own padding.""",
+)
+ALLOWED = "scores.softmax(-1).mul(source_mask.unsqueeze(1))"
+RENORMALISED = f"{ALLOWED}.div({ALLOWED}.sum(-1, True))"
+exercise.variant("unstable-softmax", {FILL: "scores", "scores.softmax(dim=-1)": RENORMALISED})
+exercise.mistake(
+    "zero-scores-hidden",
+    {FILL: "scores.masked_fill(scores * source_mask[:, None, :] == 0, -torch.inf)"},
+    """The hidden keys are picked out by having a score of 0, but a real score can be 0 too. Only
+    the mask says which keys to hide.""",
+)
+ODDS = "(scores - scores.max()).exp()"
+exercise.variant(
+    "unstable-softmax", {"scores.softmax(dim=-1)": f"{ODDS}.div({ODDS}.sum(-1, True))"}
+)
+exercise.variant(
+    "masked-after-softmax",
+    {FILL: "scores", "scores.softmax(dim=-1)": f"{ALLOWED}.div({ALLOWED}.sum(-1, True) + 1e-9)"},
 )

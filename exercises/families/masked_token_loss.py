@@ -3,7 +3,7 @@ r"""Train by filling blanks.
 Write the encoder's objective, `masked_token_loss(model, ids, hidden, blank)`, in PyTorch.
 
 - `ids` is `(batch, time)`. `hidden` is boolean, of the same shape, and True at the tokens to hide.
-  At least one is hidden. `blank` is the id to show in their place.
+  At least one is hidden. `blank` is the id to show in their place. It may also occur in `ids`.
 - `model(some_ids)` returns logits `(batch, time, vocab)`.
 
 Run the model on the text with its blanks. Return the mean cross-entropy of the original tokens,
@@ -11,6 +11,7 @@ over the hidden places only, as a scalar tensor, of shape `()`. Leave `ids` unch
 `F.cross_entropy`.
 """
 
+import numpy as np
 import torch
 from torch.nn import functional as F
 
@@ -61,28 +62,48 @@ def with_ignored_targets(model, ids, hidden, blank):
 
 
 @exercise.driver
-def drive(answer, ids, hidden, blank, _tables):
-    own, left, right = modules.tensor(_tables).requires_grad_()
+def drive(answer, ids, hidden, blank, _tables, _training=False):
+    tables = modules.tensor(_tables).requires_grad_()
 
     def model(ids, mask=None):
+        own, left, right = tables
         return own[ids] + left[ids.roll(1, -1)] + right[ids.roll(-1, -1)]
 
-    ids, hidden = modules.tensor(ids).long(), modules.tensor(hidden)
-    return modules.forward(answer, model=model, ids=ids, hidden=hidden, blank=blank)
+    inputs = {"model": model, "ids": modules.tensor(ids).long(), "hidden": modules.tensor(hidden)}
+    result = modules.forward(answer, **inputs, blank=blank)
+    if _training:
+        modules.check_slopes(answer, {"model": tables}, **inputs, blank=blank)
+    return result
 
 
 @exercise.cases
 def cases(rng):
-    ids = torch.tensor([[2, 1, 2, 3, 0]]).numpy()
-    inputs = {"ids": ids, "hidden": ids < 2, "blank": 4, "_tables": rng.normal(size=(3, 5, 5))}
-    yield Case("two blanks, and a small random model", inputs)
-    for blank in (0, 6):
-        hidden = rng.permuted(torch.ones(3, 5).tril().bool().numpy(), axis=1)
-        ids, tables = rng.integers(1, 6, (3, 5)), rng.normal(size=(3, 7, 7))
-        yield Case("a batch", {"ids": ids, "hidden": hidden, "blank": blank, "_tables": tables})
+    def inputs(ids, hidden, blank, size=1):
+        ids, hidden, tables = np.array(ids), np.array(hidden, bool), rng.normal(0, size, (3, 7, 7))
+        return {"ids": ids, "hidden": hidden, "blank": blank, "_tables": tables}
+
+    small = inputs([[2, 1, 2, 3, 0]], [[0, 1, 0, 0, 1]], 4)
+    yield Case("two blanks, and a small random model", {**small, "_training": True})
+    yield Case("one blank, in the first place", inputs([[5, 1, 3]], [[1, 0, 0]], 6))
+    hidden = [[0, 1, 0, 1, 1]]
+    yield Case("real tokens with the blank's id", inputs([[3, 1, 2, 3, 5]], hidden, 3))
+    hidden = [[0, 0, 0], [0, 1, 1]]
+    yield Case("a text with nothing hidden", inputs([[1, 2, 3], [4, 5, 2]], hidden, 6))
+    for ids in ([[1, 2, 3, 5]], [[2, 4, 1]]):
+        sure = inputs(ids, np.array(ids) > 1, 6, size=20)
+        sure["_tables"][0, 6, 2] = -500
+        yield Case("logits in the hundreds", sure)
+    for blank in (0, 3):
+        ids, hidden = rng.integers(1, 6, (3, 5)), rng.permuted(np.tri(3, 5), axis=1)
+        ids[0], ids[1, 0], hidden[1, 0] = 3, 0, 1
+        yield Case("a batch", inputs(ids, hidden, blank))
 
 
-SCORED = "logits[hidden], ids[hidden]"
+def lastly(line):
+    """The edit that adds a line just before the loss is worked out."""
+    return {"    return ": f"    {line}\n    return "}
+
+
 exercise.mistake(
     "nothing-hidden",
     {"model(shown)": "model(ids)"},
@@ -91,13 +112,13 @@ exercise.mistake(
 )
 exercise.mistake(
     "predicts-the-blank",
-    {"ids[hidden]": "shown[hidden]"},
+    lastly("ids = shown"),
     """The targets are taken from the text with blanks, so the model is being taught to answer
     "blank". They should be the tokens that were hidden.""",
 )
 exercise.mistake(
     "scores-every-place",
-    {SCORED: "logits.flatten(0, 1), ids.flatten()"},
+    lastly("hidden = torch.ones_like(hidden)"),
     """Every place is scored, the visible ones too. Those can be copied, so they drown out the few
     places that take any thought.""",
 )
@@ -108,13 +129,13 @@ exercise.mistake(
 )
 exercise.mistake(
     "summed",
-    {SCORED: f'{SCORED}, reduction="sum"'},
+    {"ids[hidden])": 'ids[hidden], reduction="sum")'},
     """This is the total over the hidden places, not their mean, so it grows with the number of
     blanks.""",
 )
 exercise.mistake(
     "divided-by-every-place",
-    {f"{SCORED})": f"{SCORED}) * hidden.float().mean()"},
+    {"return ": "return hidden.float().mean() * "},
     """The total over the hidden places is divided by the number of all places. The loss then looks
     better the fewer tokens you hide.""",
 )
@@ -123,4 +144,106 @@ exercise.mistake(
     {"logits[hidden]": "logits[hidden].softmax(-1)"},
     """The cross-entropy is given probabilities. It applies the softmax itself, and a second one
     flattens every prediction, so the model can never be sure.""",
+)
+exercise.mistake(
+    "scores-the-visible",
+    lastly("hidden = ~hidden"),
+    """The right tokens are hidden, but the visible ones are scored, and those can be copied.""",
+)
+exercise.mistake(
+    "blanks-the-visible",
+    {"fill(hidden": "fill(~hidden"},
+    """The blanks go where `hidden` is False, so the model sees just the tokens that it is asked
+    for.""",
+)
+exercise.mistake(
+    "found-by-the-blanks-id",
+    lastly("hidden = shown == blank"),
+    """The places to score are found by looking for the blank's id, so a visible token with that id
+    is scored too. Only `hidden` says which places were hidden.""",
+)
+exercise.mistake(
+    "skips-an-id",
+    lastly("hidden = hidden & (ids != 0)"),
+    """A hidden token is left out of the loss because of its id. Any id can be a real target, 0 and
+    the blank's too, so none of them can mean "ignore this place".""",
+)
+exercise.variant("skips-an-id", lastly("hidden = hidden & (ids != blank)"))
+exercise.mistake(
+    "blank-is-zero",
+    {"hidden, blank)\n": "hidden, 0)\n"},
+    """The hidden tokens are replaced by id 0, whatever `blank` is. That id may be a real word.""",
+)
+exercise.mistake(
+    "shifted",
+    lastly("logits, ids, hidden = logits[:, :-1], ids[:, 1:], hidden[:, 1:]"),
+    """The logits are compared with the next token, as in a decoder. Here each blank predicts the
+    token in its own place.""",
+)
+exercise.variant(
+    "shifted", lastly("logits, ids, hidden = logits[:, :-1], ids[:, 1:], hidden[:, :-1]")
+)
+LOSS = "F.cross_entropy(logits[hidden], ids[hidden])"
+TOTALS = '(F.cross_entropy(logits.mT, ids, reduction="none") * hidden).sum(1)'
+exercise.mistake(
+    "mean-of-means",
+    {LOSS: f"({TOTALS} / hidden.sum(1)).mean()"},
+    """Each text gets a mean of its own, and those are averaged, so a blank counts for more in a
+    text that has few. Every hidden place in the batch should count the same.""",
+)
+exercise.variant("mean-of-means", {LOSS: f"({TOTALS} / hidden.sum(1)).nanmean()"})
+exercise.variant("mean-of-means", {LOSS: f"({TOTALS} / hidden.sum(1).clamp(min=1)).mean()"})
+exercise.mistake(
+    "divided-by-the-texts",
+    {"return ": "return hidden.sum() / len(ids) * "},
+    """The total is divided by the number of texts, so it still grows with the number of blanks.""",
+)
+exercise.mistake(
+    "not-reduced",
+    {"ids[hidden])": 'ids[hidden], reduction="none")'},
+    """There is a loss for each hidden place. Training needs one number, their mean.""",
+)
+exercise.mistake(
+    "wrong-sign",
+    {"return ": "return -"},
+    """This is the mean log-probability, without its minus sign. Lowering it would make the right
+    tokens less likely.""",
+)
+exercise.mistake(
+    "no-log-softmax",
+    {"F.cross_entropy": "F.nll_loss"},
+    """The logits are taken for log-probabilities. They have not been normalised, so the model could
+    lower this loss for ever by raising them all.""",
+)
+exercise.mistake(
+    "log-of-softmax",
+    {"F.cross_entropy(logits[hidden]": "F.nll_loss(logits[hidden].softmax(-1).log()"},
+    """The probabilities are worked out first, and their logarithms afterwards. A very unlikely
+    token's probability rounds to 0, and its loss is lost. Stay with logarithms all the way.""",
+)
+for tiny in ("1e-8", "1e-9", "1e-12"):
+    floored = f"F.nll_loss(logits[hidden].softmax(-1).add({tiny}).log()"
+    exercise.variant("log-of-softmax", {"F.cross_entropy(logits[hidden]": floored})
+exercise.mistake(
+    "changes-its-input",
+    {"masked_fill(": "masked_fill_("},
+    """The blanks are written into `ids` itself, which destroys the tokens that were to be
+    predicted.""",
+)
+exercise.mistake(
+    "a-plain-number",
+    {"ids[hidden])": "ids[hidden]).item()"},
+    """The loss is turned into a plain number, which has no gradient to train with.""",
+)
+exercise.mistake(
+    "gradient-cut",
+    lastly("logits = logits.detach()"),
+    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
+    not learn from this result.""",
+)
+exercise.mistake(
+    "gradient-wrong",
+    lastly("logits = (logits + logits.detach()) / 2"),
+    """A gradient is incomplete or wrong, so training would go astray with no error. Look for a
+    path that is detached, or worked out under `torch.no_grad()`.""",
 )

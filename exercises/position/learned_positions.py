@@ -73,18 +73,25 @@ class ByOneHotRows(nn.Module):
 
 
 @exercise.driver
-def drive(answer, x, table, start=None):
-    module = modules.build(answer, *table.shape)
-    shapes = [tuple(each.shape) for each in module.parameters() if each.requires_grad]
-    if shapes != [table.shape]:
+def drive(answer, x, table, start=None, _check=""):
+    module, twin = modules.build_two(answer, *table.shape)
+    trained = [each for each in module.parameters() if each.requires_grad]
+    if (shapes := [tuple(each.shape) for each in trained]) != [table.shape]:
         raise modules.Unusable(
             f"The module should own one trainable table of shape {table.shape}, but its trainable "
-            f"parameters are {shapes or 'missing'}. A plain tensor does not count: no optimiser "
-            "would ever see it."
+            f"parameters are {shapes or 'missing'}."
+            + " A plain tensor does not count: no optimiser would ever see it."
+            * (not shapes),
+            fault=["no-table", "table-shape", "more-tables"][min(len(shapes), 2)],
         )
-    next(module.parameters()).data = modules.tensor(table)
+    trained[0].data, x = modules.tensor(table), modules.tensor(x)
     given = {} if start is None else {"start": start}
-    return modules.forward(module, x=modules.tensor(x), **given)
+    result = modules.forward(module, x=x, **given)
+    if _check == "memory":
+        modules.check_forgets(twin, module, result, [x, 0], [x[:, :1], start], [x, start])
+    elif _check == "slopes":
+        modules.check_slopes(module, x=x, start=start)
+    return result
 
 
 @exercise.cases
@@ -92,15 +99,21 @@ def cases(rng):
     tens, ones = 10.0 * torch.arange(1, 9).view(4, 2).numpy(), torch.ones(1, 2, 2).numpy()
     yield Case("two tokens, and no start given", {"x": ones, "table": tens})
     yield Case("a later start", {"x": ones, "start": 1, "table": tens})
-    for time, start in [(5, 0), (3, 2)]:
-        x, table = rng.normal(size=(2, time, 4)), rng.normal(size=(5, 4))
-        yield Case("a random batch", {"x": x, "start": start, "table": table})
+    for label, shape, start, check in [
+        ("one token for each text, in the last position", (2, 1, 4), 4, ""),
+        ("as many texts as tokens", (2, 2, 4), 1, "memory"),
+        ("a batch that fills the table", (2, 5, 3), 0, "slopes"),
+        ("a random batch", (2, 3, 4), 2, ""),
+    ]:
+        x, table = rng.normal(size=shape), rng.normal(size=(5, shape[-1]))
+        yield Case(label, {"x": x, "start": start, "table": table, "_check": check})
 
 
 ROWS = "start : start + time"
+TIME = "        time = "
 exercise.mistake(
     "start-ignored",
-    {ROWS: ":time"},
+    {TIME: f"        start = 0\n{TIME}"},
     """The first token always gets row 0. When a model is fed a text in pieces, as it is when it
     writes, every piece would claim to be the beginning.""",
 )
@@ -121,7 +134,104 @@ exercise.mistake(
 )
 exercise.mistake(
     "multiplied",
-    {"x + self": "x * self"},
+    {"x + ": "x * "},
     """The rows multiply the token vectors. They should be added to them.""",
+)
+exercise.variant("stops-at-time", {ROWS: "torch.arange(start, time)"})
+exercise.variant("length-from-batch", {ROWS: "torch.arange(start, start + len(x))"})
+exercise.mistake(
+    "along-the-batch",
+    {"x.shape[1]": "x.shape[0]", "time]": "time][:, None]"},
+    """The rows are laid along the batch axis, so each text gets one position for all its tokens.
+    Some published code puts time first, but here it is the second axis.""",
+)
+exercise.variant("along-the-batch", {"time]": "time][:, None]"})
+exercise.variant(
+    "along-the-batch",
+    {"x.shape[1]": "x.shape[0]", f"{ROWS}]": "torch.arange(start, start + time)][:, None]"},
+)
+exercise.mistake(
+    "length-from-width",
+    {"x.shape[1]": "x.shape[2]"},
+    """The number of rows comes from the width. Time is the second axis of `x`.""",
+)
+exercise.mistake(
+    "one-row-late",
+    {"        return ": "        start = start + 1\n        return "},
+    """Every token gets the row after its own. Positions count from 0, as the table's rows do.""",
+)
+exercise.variant("one-row-late", {ROWS: "torch.arange(start, start + time) + 1"})
+exercise.mistake(
+    "tokens-dropped",
+    {"x + ": ""},
+    """Only the positions' rows are returned, so the model would know where each token stands, but
+    not which token it is.""",
+)
+exercise.variant("tokens-dropped", {"x + ": "0 * x + "})
+exercise.variant("tokens-dropped", {"x + ": "0 * x[:1] + "})
+exercise.mistake(
+    "tokens-scaled",
+    {"return x ": "return x * x.shape[-1] ** 0.5 "},
+    """The token vectors are multiplied by the root of the width. The 2017 transformer did that in
+    its embedding, but this module should only add.""",
+)
+exercise.mistake(
+    "concatenated",
+    {"x + ": "torch.cat([x, ", "time]": "time].expand_as(x)], -1)"},
+    """The rows are joined on to the token vectors, which doubles the width. They should be
+    added.""",
+)
+exercise.mistake(
+    "table-not-trainable",
+    {"nn.Parameter": ""},
+    """The module has nothing to train, so its positions would keep their starting values. A buffer,
+    a frozen table and a table made in `forward` all stay as they are.""",
+)
+exercise.mistake(
+    "table-shape",
+    {"randn(context, width)": "randn(1, context, width)"},
+    """The table has another shape than the one that a checkpoint would fill: a row for each
+    position, as wide as a token's vector, and no other axis.""",
+)
+exercise.mistake(
+    "shared-between-instances",
+    {
+        "self, context, width)": "self, context, width, made={})",
+        "= nn.Parameter(": "= made.setdefault((context, width), nn.Parameter(",
+        "width))\n": "width)))\n",
+    },
+    """Training one model would change another's positions. A class attribute or a default argument
+    is made only once, where each instance needs a table of its own.""",
+)
+exercise.mistake(
+    "remembers-the-position",
+    {TIME: f"        start = vars(self).setdefault('first', start)\n{TIME}"},
+    """The module keeps something from one call to the next, so a new text is affected by the last.
+    The positions should follow from `start` and `x` alone.""",
+)
+exercise.mistake(
+    "changes-its-input",
+    {"return x + ": "x += ", "time]": "time]\n        return x"},
+    """The positions are added in place, so the caller's token vectors are lost.""",
+)
+exercise.mistake(
+    "gradient-cut",
+    {"self.rows[": "self.rows.detach()["},
+    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
+    not learn from this result.""",
+)
+exercise.mistake(
+    "gradient-wrong",
+    {"self.rows[": "torch.cat([self.rows[:1].detach(), self.rows[1:]])["},
+    """A gradient is incomplete or wrong, so training would go astray with no error. Every row that
+    is used must learn: one that is detached does not, and nor does an embedding's
+    `padding_idx`.""",
+)
+exercise.variant("length-from-width", {ROWS: "torch.arange(start, start + x.shape[2])"})
+exercise.mistake(
+    "random",
+    {"self.rows[": "nn.functional.dropout(self.rows)["},
+    """Something in `forward` is random even in eval mode. `F.dropout` is, unless it is told the
+    mode, and so is a layer that is made anew in every call.""",
 )
 exercise.harmless("The starting values are free.", "nn.Parameter(")

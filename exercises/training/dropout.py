@@ -61,6 +61,8 @@ def on_a_copy(x, rate, training, draws):
 def cases(rng):
     for x, rate, draws in [
         (np.array([1.0, 2.0, 3.0]), 0.25, np.array([0.1, 0.25, 0.9])),
+        (np.array([-1.0, 0.0, 2.0]), 0.0, np.array([0.0, 0.5, 0.9])),
+        (np.array([4.0, -2.0, 1.0]), 0.95, np.array([0.97, 0.99, 0.5])),
         (rng.normal(size=(3, 4)), 0.4, rng.random((3, 4))),
     ]:
         for label, training in [("in training", True), ("outside training", False)]:
@@ -97,4 +99,53 @@ exercise.mistake(
     "boundary",
     {"draws >= rate": "draws > rate"},
     """A draw that equals the rate is dropped. Only those below it should be.""",
+)
+exercise.mistake(
+    "keeps-the-wrong-ones",
+    {"draws >= rate": "draws < rate"},
+    """The entries whose draws are below the rate are the ones kept. The rate is the share to
+    drop.""",
+)
+exercise.variant("keeps-the-wrong-ones", {"draws >= rate": "draws <= rate"})
+exercise.mistake(
+    "other-draws",
+    {"draws >= rate": "draws < 1 - rate"},
+    """The right share is dropped, but by the highest draws. It should be those below the rate.""",
+)
+exercise.variant("other-draws", {"draws >= rate": "draws <= 1 - rate"})
+exercise.mistake(
+    "rate-is-the-share-kept",
+    {"draws >= rate": "draws >= 1 - rate"},
+    """The rate is taken for the share to keep. It is the share to drop.""",
+)
+exercise.mistake(
+    "scaled-the-wrong-way",
+    {"keep / (1 - rate)": "keep * (1 - rate)"},
+    """The survivors are scaled down. They have to grow, to make up for those that were dropped.""",
+)
+exercise.mistake(
+    "scaled-too-little",
+    {"keep / (1 - rate)": "keep * (1 + rate)"},
+    """The survivors grow, but by too little. If half are dropped, the others have to double.""",
+)
+exercise.mistake(
+    "scaled-by-the-survivors",
+    {"keep / (1 - rate)": "keep / keep.mean()"},
+    """The scale follows the share that happened to survive, so each entry depends on the others'
+    draws. It should follow the share that is expected to.""",
+)
+exercise.mistake(
+    "modes-swapped",
+    {"not training": "training"},
+    """Entries are dropped outside training, and left alone in it.""",
+)
+exercise.mistake(
+    "always-on",
+    {"not training": "False"},
+    """Outside training, it now does just what it does in training, so the results still vary.""",
+)
+exercise.mistake(
+    "zeros-afterwards",
+    {"        return x\n": "        return x * 0\n"},
+    """Outside training, everything is dropped. Everything should be kept.""",
 )

@@ -64,6 +64,13 @@ def cases(rng):
     yield Case("six steps", {"step": np.arange(7), "steps": 6, "warmup": 2, "peak": 1.0})
     step = np.array([0, 50, 100, *rng.integers(101, 2000, 4), 2000])
     yield Case("a real run", {"step": step, "steps": 2000, "warmup": 100, "peak": 0.003})
+    step = np.array([9, 0, 7, 3, 3, 8])
+    yield Case(
+        "a long warm-up, out of order", {"step": step, "steps": 10, "warmup": 8, "peak": 2.0}
+    )
+    yield Case("the shortest run", {"step": np.arange(3), "steps": 2, "warmup": 1, "peak": 0.5})
+    step = np.array([rng.integers(200_000, 400_000)])
+    yield Case("one step of many", {"step": step, "steps": 600_000, "warmup": 2000, "peak": 0.5})
 
 
 exercise.mistake(
@@ -96,7 +103,7 @@ exercise.mistake(
 )
 exercise.mistake(
     "whole-numbers",
-    {"peak * np": "(peak * np", ", falling)": ", falling)).astype(int)"},
+    {"return ": "return (", "falling)": "falling)).astype(int)"},
     """The rates are cut to whole numbers. An array made like `step` holds integers: make a float
     one.""",
 )
@@ -109,6 +116,97 @@ exercise.mistake(
     "quarter-wave",
     {"(1 + np.cos(np.pi * through)) / 2": "np.cos(np.pi / 2 * through)"},
     """This is a quarter of a wave, which ends at its steepest. Half of one lands gently.""",
+)
+exercise.mistake(
+    "warm-up-one-ahead",
+    {"step / warmup": "(step + 1) / warmup"},
+    """The warm-up counts its steps from 1, so it starts above 0. Some published code does that, but
+    this schedule is 0 at step 0.""",
+)
+exercise.variant("warm-up-one-ahead", {"step / warmup": "(step + 1) / (warmup + 1)"})
+exercise.mistake(
+    "warm-up-too-slow",
+    {"step / warmup": "step / steps"},
+    """The warm-up rises too slowly to reach the peak in time, so the rate jumps where it ends.""",
+)
+exercise.variant("warm-up-too-slow", {"step / warmup": "step / (warmup + 1)"})
+exercise.mistake(
+    "warm-up-from-the-floor",
+    {"step / warmup": "0.1 + step / warmup * 0.9"},
+    """The warm-up starts from a tenth of the peak. That is only where the cosine ends: the line
+    starts from 0.""",
+)
+exercise.mistake(
+    "warm-up-without-the-peak",
+    {"step / warmup": "step / warmup / peak"},
+    """The warm-up rises to 1, whatever the peak is.""",
+)
+exercise.mistake(
+    "peak-ignored",
+    {"peak * ": ""},
+    """These are shares of the peak, as PyTorch's `LambdaLR` wants them, and not yet rates.""",
+)
+exercise.mistake(
+    "fixed-floor",
+    {"0.1 + 0.9 * ": "0.1 / peak + (1 - 0.1 / peak) * "},
+    """The rate ends at 0.1 itself, and not at a tenth of the peak.""",
+)
+exercise.variant("fixed-floor", {"0.1 + ": "0.1 / peak + "})
+exercise.mistake(
+    "floor-not-added",
+    {"0.1 + ": ""},
+    """The wave has the right height, but is not lifted on to the floor, so it starts below the peak
+    and ends at 0.""",
+)
+exercise.mistake(
+    "cosine-not-delayed",
+    {"(step - warmup)": "step"},
+    """The cosine has the right length, but is timed from step 0, so it lands early and rises
+    again.""",
+)
+exercise.mistake(
+    "cosine-ends-early",
+    {"(steps - warmup)": "(steps - warmup - 1)"},
+    """The cosine lands one step early. It should reach its floor at step `steps` itself.""",
+)
+exercise.variant("cosine-ends-early", {"(steps - warmup)": "max(1, steps - warmup - 1)"})
+exercise.mistake(
+    "no-pi",
+    {"np.pi * ": ""},
+    """The angle runs only from 0 to 1, so the rate never gets down to its floor. NumPy's angles are
+    in radians.""",
+)
+exercise.mistake(
+    "wave-not-halved",
+    {")) / 2": "))"},
+    """The wave is twice as high as it should be. A cosine spans 2, from 1 down to -1.""",
+)
+exercise.mistake(
+    "wave-not-lifted",
+    {"(1 + np.cos": "(2 * np.cos"},
+    """The cosine is used as it is, and goes down to -1, so the rate turns negative.""",
+)
+exercise.mistake(
+    "wave-rises",
+    {"1 + np.cos": "1 - np.cos"},
+    """The wave is upside down: it starts low, and rises until the last step.""",
+)
+exercise.mistake(
+    "straight-line",
+    {"np.cos(np.pi * through)": "(1 - 2 * through)"},
+    """The rate falls in a straight line. This schedule falls along a cosine.""",
+)
+exercise.mistake(
+    "parts-swapped",
+    {"step < warmup": "step > warmup"},
+    """The two formulas have changed places: the line is used after the warm-up, and the cosine
+    during it.""",
+)
+exercise.mistake(
+    "smaller-of-the-two",
+    {"np.where(step < warmup, ": "np.minimum("},
+    """The smaller of the line and the cosine is taken. But the cosine also falls away before its
+    peak, so it cuts into a long warm-up.""",
 )
 exercise.harmless(
     "The cosine is even, and the two formulas agree where they meet.",

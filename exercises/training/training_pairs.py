@@ -58,6 +58,10 @@ def cases(rng):
     yield Case(
         "the last window", {"ids": np.arange(10, 16), "starts": np.array([3, 0]), "length": 2}
     )
+    ids, starts = np.array([7, 0, 0, 3, 9]), np.array([2, 0, 2])
+    yield Case(
+        "windows of one token, one of them twice", {"ids": ids, "starts": starts, "length": 1}
+    )
     yield Case(
         "a random text",
         {"ids": rng.integers(60, size=30), "starts": rng.integers(24, size=3), "length": 5},
@@ -79,4 +83,60 @@ exercise.mistake(
     {"stretch[:, 1:]": "ids[places[:, 1:] + 1]"},
     """Each target is two places ahead of its input. The loss would fall, but less far, and the
     model would skip every other character.""",
+)
+exercise.mistake(
+    "both-shifted",
+    {"stretch[:, :-1]": "stretch[:, 1:]"},
+    """The inputs have moved along with the targets, so each target is still its own input.""",
+)
+exercise.mistake(
+    "inputs-moved-back",
+    {"ids[places]": "ids[places - 1]"},
+    """Each window begins one place before its start, and at the head of the text it wraps round to
+    the end. The inputs were right as they were.""",
+)
+exercise.mistake(
+    "windows-start-late",
+    {"ids[places]": "ids[places + 1]"},
+    """Each window begins one place after its start, so the last one runs off the text.""",
+)
+exercise.mistake(
+    "one-added-to-the-ids",
+    {"stretch[:, 1:]": "stretch[:, :-1] + 1"},
+    """1 is added to each id, which gives the next token in the vocabulary, and not the next in the
+    text.""",
+)
+exercise.mistake(
+    "windows-too-short",
+    {"length + 1": "length"},
+    """The windows are one token short. Inputs and targets each leave out one token of the stretch
+    that they are cut from.""",
+)
+exercise.mistake(
+    "windows-too-long",
+    {"length + 1": "length + 2"},
+    """The windows are one token too long, so the last one runs off the text.""",
+)
+exercise.mistake(
+    "last-target-made-up",
+    {"stretch[:, 1:]": "np.c_[stretch[:, 1:-1], stretch[:, -2]]"},
+    """The last target is a filler. The text has a real one: the token after the window.""",
+)
+for filler in (0, -1, -100):
+    exercise.variant(
+        "last-target-made-up", {"stretch[:, 1:]": f"np.c_[stretch[:, 1:-1], 0 * starts + {filler}]"}
+    )
+exercise.mistake(
+    "targets-rolled-back",
+    {"stretch[:, 1:]": "np.roll(stretch[:, :-1], 1, axis=1)"},
+    """The targets are rolled the wrong way, so all but the first are the token before their input,
+    which the model can already see.""",
+)
+exercise.variant("targets-rolled-back", {"stretch[:, 1:]": "np.roll(stretch, 1, axis=1)[:, :-1]"})
+exercise.variant("predicts-the-past", {"stretch[:, 1:]": "ids[places[:, :-1] - 1]"})
+exercise.mistake(
+    "targets-from-the-next-window",
+    {"stretch[:, 1:]": "np.roll(stretch[:, :-1], -1)"},
+    """The whole batch is rolled as one row, so each window's last target is the first token of a
+    window. It should be the one that follows in the text.""",
 )

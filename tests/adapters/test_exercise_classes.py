@@ -12,6 +12,8 @@ from torch.testing import assert_close
 
 import tfcourse
 from tfcourse import UserError, count_parameters, generate, load, switch_off, trace
+from tfcourse.checker.key import load_key
+from tfcourse.checker.recognition import agree
 from tfcourse.training import fit, token_loss
 
 KINDS = {"block": EXERCISES["Block"], "attention": EXERCISES["SelfAttention"]}
@@ -53,7 +55,13 @@ def test_every_right_answer_is_gpt2(gpt2, tmp_path, parts):
 def test_every_mistake_shows_so_it_is_the_answer_that_runs(gpt2, kind):
     ids = padded(9)[0]
     expected = load(gpt2)(ids)
+    # Some leave a decoder's numbers as they are: they spoil training, say, or only an encoder.
+    key = load_key(KINDS[kind].name)
+    (causal,) = (n for n, case in enumerate(key.cases) if "a causal mask" in case.label)
+    values = {each.id: each.outcomes[causal].value for each in key.mistakes}
     for mistake in KINDS[kind].mistakes:
+        if values[mistake.id] is None or agree(key, values[mistake.id], key.expected[causal]):
+            continue
         logits = load(gpt2, **{kind: KINDS[kind].compile(mistake.source)})(ids)
         assert not torch.allclose(logits, expected, atol=1e-5, rtol=0), mistake.id
 
