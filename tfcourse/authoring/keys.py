@@ -11,7 +11,7 @@ from tfcourse.authoring.combinations import with_combinations
 from tfcourse.authoring.exercise import Exercise, WrongAnswer, authors_code
 from tfcourse.authoring.probes import find_probes
 from tfcourse.authoring.references import with_intermediates
-from tfcourse.checker.key import UNCHANGED, Case, Key, Mistake, Outcome, load_key
+from tfcourse.checker.key import UNCHANGED, Case, Key, Mistake, Outcome, exercise_names, load_key
 from tfcourse.checker.recognition import agree, matches
 from tfcourse.checker.running import runner
 from tfcourse.utils.errors import UserError
@@ -50,8 +50,8 @@ def build_key(exercise: Exercise, seed: int = PRACTICE_SEED) -> Key:
     if seed != PRACTICE_SEED:
         return key
     # Running every pair of mistakes takes seconds, so a key that has them already lends them.
-    with suppress(ValueError, TypeError, KeyError):  # there is none, or it is damaged
-        if same_key(known := load_key(key.name), key):
+    with suppress(ValueError, TypeError, KeyError):  # it may be damaged
+        if key.name in exercise_names() and same_key(known := load_key(key.name), key):
             return replace(key, **{name: getattr(known, name) for name in FINGERPRINTED})
     return with_intermediates(with_combinations(key, exercise), exercise)
 

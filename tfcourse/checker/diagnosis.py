@@ -72,7 +72,7 @@ def broken_property(key: Key, attempt: Attempt, failed: list[bool]) -> str:
         if bad
     ]
     if all(_overflowed(case, outcome.value) for case, outcome in wrong):
-        return "It fails only where the numbers are large, so something overflows."
+        return "It fails only on the inputs with large numbers. Look for something that overflows."
     for trait, holds in _traits(key.cases):
         if holds == failed and sum(holds) > 1:
             return f"It fails only when {trait}."

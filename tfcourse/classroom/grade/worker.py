@@ -37,7 +37,8 @@ def attempt(task: dict[str, Any]) -> bytes:
             exec(code, namespace)
         reply: Any = {"attempts": [run_answer(namespace[key.name], key) for key in keys]}
     except BaseException as error:
-        reply = {"broke": failure(error, "").traceback}
+        outcome = failure(error, "")
+        reply = {"broke": f"{outcome.traceback}\n\n{outcome.advice}".strip()}
     return json.dumps(reply, default=_plain).encode()
 
 
