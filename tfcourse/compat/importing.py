@@ -99,6 +99,8 @@ def _accepting(function: Any, keywords: Mapping[str, str | None]) -> Callable[..
 
     @wraps(function)
     def wrapper(*arguments: Any, **given: Any) -> Any:
+        if not given and len(arguments) <= count:  # the model's own calls, many times a token
+            return function(*arguments)
         # The unused ones came last. They are dropped only if the first of them is None.
         if unused and [*arguments[count:], given.get(unused[0])][0] is None:
             arguments, given = arguments[:count], {k: given[k] for k in given if k not in unused}

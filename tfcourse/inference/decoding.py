@@ -29,6 +29,7 @@ class DecodingState:
         max_new_tokens: int,
         cache: bool,
         tuned: bool,
+        may_change: bool,
     ) -> None:
         if model.config.family == "encoder" or model.head is None:
             kind = (
@@ -36,7 +37,7 @@ class DecodingState:
             )
             raise UserError(f"{kind} cannot generate: it is not trained to predict what is next.")
         self.model: Any = model
-        self.may_cache, self.tuned = cache, tuned
+        self.may_cache, self.tuned, self.may_change = cache, tuned, may_change
         device = next(model.parameters()).device
         ids, mask = _moved(ids, device), _moved(mask, device)
         self.source: Tensor | None = None
@@ -75,11 +76,11 @@ class DecodingState:
             self.fast_step = fast_step.FastStep(model, self.cache)
         trusted = self.fast_step or self.cache is None or is_unchanged(model)
         self.cache_tested_to = math.inf if trusted else 0
-        self.snapshot = Snapshot(model)
+        self.snapshot = Snapshot(model) if self.may_change else None
 
     def next_logits(self) -> Tensor:
         """The logits for each row's next token: (batch, vocab)."""
-        if not self.snapshot.is_current():  # all that has been worked out is another model's
+        if self.snapshot and not self.snapshot.is_current():  # the cache is another model's
             self._encode()
             self._start()
         if self.cache is not None and self.ids.shape[1] > self.cache_tested_to:
@@ -88,7 +89,7 @@ class DecodingState:
         if read and self.fast_step is not None:
             return self.fast_step(int(self.ids[0, -1]))
         logits = self._run(self.ids[:, read:], self.mask[:, read:], self.cache)
-        if self.fast_step is None:  # a part may keep notes as it runs, which is no change
+        if self.snapshot:  # a part may keep notes as it runs, which is no change
             self.snapshot.update()
         return logits
 

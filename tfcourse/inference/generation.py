@@ -26,7 +26,8 @@ def generate(
 
     A row that has ended repeats its end token until every row has. The options are `stream`'s.
     """
-    tokens = list(stream(model, ids, max_new_tokens, temperature, mask, **options))
+    steps = stream(model, ids, max_new_tokens, temperature, mask, may_change=False, **options)
+    tokens = list(steps)
     return torch.stack(tokens, dim=1) if tokens else ids.new_empty(len(ids), 0, dtype=torch.long)
 
 
@@ -44,10 +45,9 @@ def stream(
     prefix: Tensor | None = None,
     cache: bool = True,
     tuned: bool = True,
+    may_change: bool = True,
 ) -> Iterator[Tensor]:
     """Yield each step's new tokens, (batch,), as soon as they are chosen.
-
-    The model may be changed between steps, as by `switch_off`: the text so far is then read again.
 
     Args:
         model: A decoder or an encoder-decoder.
@@ -62,6 +62,8 @@ def stream(
         prefix: What an encoder-decoder's decoder starts from, in place of `config.start_token`.
         cache: False reads the whole text again at every step, which gives the same tokens slowly.
         tuned: False never uses the faster step that there is for one text on a CPU.
+        may_change: Whether to look for changes to the model between steps, as by `switch_off`, and
+            then read the text so far again. Looking takes about a millisecond.
     """
     model, sampling = unwrapped(model), Sampling(temperature, top_k, top_p)
     ends = as_tuple(model.config.end_token if end_tokens is None else end_tokens)
@@ -70,7 +72,7 @@ def stream(
     for end in ends:
         check_token("The end token", end, model.config.vocab)
     with evaluating(model):
-        state = DecodingState(model, ids, mask, prefix, max_new_tokens, cache, tuned)
+        state = DecodingState(model, ids, mask, prefix, max_new_tokens, cache, tuned, may_change)
     prompts = (
         list(ids)
         if mask is None or ids.ndim > 2
