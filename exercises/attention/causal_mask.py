@@ -119,12 +119,17 @@ exercise.mistake(
     after the extra keys, and should see more.""",
 )
 exercise.mistake(
-    "offset-by-a-count",
+    "nothing-hidden",
     {"keys - queries, keys": "keys - 1, keys - 1 + queries"},
+    """Every entry is True, so every query reads the future. Each row should let in one key more
+    than the row above it.""",
+)
+exercise.mistake(
+    "offset-by-a-count",
+    {"keys - queries, keys": "queries, 2 * queries"},
     """The first query is not at its true position. Work out where it must stand for the last query
     to stand at the last key.""",
 )
-exercise.variant("offset-by-a-count", {"keys - queries, keys": "queries, 2 * queries"})
 exercise.variant("offset-by-a-count", {"keys - queries, keys": "queries - 1, 2 * queries - 1"})
 exercise.variant(
     "offset-by-a-count",

@@ -1,6 +1,7 @@
 """Several mistakes at once, relations to the right result, and how far an answer is right."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfcourse
+from tfcourse.checker.file_check import check_file
 from tfcourse.checker.fingerprints import alike, fingerprint
 from tfcourse.checker.key import KEYS, load_key
 
@@ -162,3 +164,16 @@ def test_a_worker_is_told_nothing_of_what_is_right():
     lists = {name for name, value in fields.items() if isinstance(value, list) and value}
     assert lists <= {"cases", "probes", "hints", "ready_made", "may_use"}
     assert not leaked_solutions((KEYS / "attention.json").read_text("utf-8"))
+
+
+def test_a_result_that_many_slips_lead_to_is_not_blamed_on_two_of_them():
+    source = EXERCISES["SelfAttention"].solution_source
+    summed = re.sub(r"mixed = .*", "mixed = v.sum(2, keepdim=True) + 0 * q + 0 * k", source)
+    assert summed != source and len(checked("SelfAttention", summed).mistakes) < 2
+
+
+def test_an_accident_is_pointed_out_beside_the_mistake_that_it_causes(tmp_path):
+    code = ATTENTION.replace("scores = np.where", "np.where")
+    (tmp_path / "mine.py").write_text(f"import numpy as np{code}")
+    (result,) = check_file(tmp_path / "mine.py")
+    assert result.mistake == "mask-ignored" and "is thrown away" in result.summary

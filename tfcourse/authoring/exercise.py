@@ -154,7 +154,7 @@ class Exercise:
         """Why the solution works."""
         return ast.get_docstring(self._node(self._only("solution"))) or ""
 
-    @property
+    @cached_property
     def solution_source(self) -> str:
         """The solution, as a learner would write it."""
         return self._answer(self._only("solution"))
@@ -213,6 +213,10 @@ class Exercise:
                 seen.add((source, *sorted(ids)))
                 yield ids, source
 
+    def combined(self, ids: Iterable[str]) -> str | None:
+        """The source that makes all of these mistakes, if their edits fit together."""
+        return _all_edited(self.solution_source, [self._mistake_edits[id][1] for id in ids])
+
     @property
     def digest(self) -> str:
         """Changes whenever the exercise's file does."""
@@ -250,15 +254,17 @@ class Exercise:
     def _answer(self, name: str) -> str:
         return self._with_imports(self._definition(name, rename=self.name, docstring=False))
 
-    def _with_imports(self, source: str, also: Iterable[str] = ()) -> str:
-        wanted = _names(source) | set(also)
-        lines = [
-            ast.unparse(node)
+    @cached_property
+    def _imports(self) -> list[tuple[str, set[str]]]:
+        return [
+            (ast.unparse(node), {alias.asname or alias.name for alias in node.names})
             for node in self._tree.body
             if isinstance(node, ast.Import | ast.ImportFrom)
-            and ast.unparse(node) not in source.splitlines()
-            and any((alias.asname or alias.name) in wanted for alias in node.names)
         ]
+
+    def _with_imports(self, source: str, also: Iterable[str] = ()) -> str:
+        wanted, present = _names(source) | set(also), source.splitlines()
+        lines = [line for line, names in self._imports if line not in present and names & wanted]
         gap = [] if source.startswith(("import ", "from ")) else ["", ""]
         return "\n".join([*lines, *gap, source]).lstrip("\n")
 

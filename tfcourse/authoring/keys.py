@@ -1,5 +1,6 @@
 """Build an exercise's key by running its solution and its mistakes."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
@@ -53,7 +54,8 @@ def build_key(exercise: Exercise, seed: int = PRACTICE_SEED) -> Key:
     with suppress(ValueError, TypeError, KeyError):  # it may be damaged
         if key.name in exercise_names() and same_key(known := load_key(key.name), key):
             return replace(key, **{name: getattr(known, name) for name in FINGERPRINTED})
-    return with_intermediates(with_combinations(key, exercise), exercise)
+    with warnings.catch_warnings(action="ignore"):  # wrong answers give many
+        return with_intermediates(with_combinations(key, exercise), exercise)
 
 
 def _plain_key(exercise: Exercise, seed: int) -> Key:

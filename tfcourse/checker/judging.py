@@ -30,10 +30,10 @@ def judge(key: Key, attempt: Attempt, earlier: Earlier = lambda _name: None) -> 
             f"This calls the ready-made `{attempt.shortcut}`. That is the right thing to do in a "
             "real program, but here the exercise is to build it from simpler steps.",
         )
-    result = _judge_values(key, replace(attempt, remarks=_remarks(key, attempt)))
+    result = _judge_values(key, attempt)
     if result.mistake == UNCHANGED:
         state = "Your change made no difference" if attempt.edited else "Not attempted yet"
-        summary = f"{state}: the bug is still there. {nudge}{result.summary}"
+        summary = f"{state}: the bug is still there. {nudge}\n\n{result.summary}"
         return Result(
             key.name, "wrong" if attempt.edited else "not attempted", summary, result.evidence
         )
@@ -83,6 +83,7 @@ def _judge_values(key: Key, attempt: Attempt) -> Result:
     evidence, arrays = _evidence(key, case, outcome, expected), _drawable(outcome.value, expected)
     if mistakes:
         paragraphs = [*_explanations(mistakes), outcome.complaint if outcome.fault else ""]
+        paragraphs += attempt.remarks  # an accident may be the cause of the mistake
         paragraphs += [] if explains_all else [_besides(key, outcomes)]
         paragraphs += [f"The smallest input that shows it ({case.label}):"]
     else:
@@ -123,7 +124,12 @@ def _unrecognised(key: Key, attempt: Attempt, failed: list[bool]) -> list[str]:
     if outcome.changed:
         lead += f" Also, {_changed(outcome.changed[0])}"
     # An exception already points at its line.
-    return [lead, *attempt.remarks, related, "" if outcome.error else how_far(key, outcomes, first)]
+    return [
+        lead,
+        *_remarks(key, attempt),
+        related,
+        "" if outcome.error else how_far(key, outcomes, first),
+    ]
 
 
 def _changed(name: str) -> str:

@@ -76,7 +76,7 @@ class Attempt:
         shortcut: A ready-made thing that it called in place of its own work.
         uses: The other exercises whose answers it called.
         edited: Whether its code differs from the starter's.
-        remarks: Accidents that its code shows, for when no known mistake explains it.
+        remarks: Accidents that were seen in its code, and that raise nothing.
     """
 
     outcomes: list[Outcome]

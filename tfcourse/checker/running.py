@@ -200,6 +200,8 @@ def _as_array(value: Any) -> np.ndarray:
         raise Unusable(f"It returned shape {array.shape}: far more numbers than are expected.")
     if array.dtype.kind == "c":
         raise Unusable("It returned complex numbers, where real ones are expected.")
+    if isinstance(value, np.ndarray) and array.dtype.kind not in "biuf":
+        raise Unusable("It returned an array of other things than numbers.")
     if array.dtype.kind not in "biuf":
         raise Unusable(
             f"It returned a value of type `{type(value).__name__}`, "

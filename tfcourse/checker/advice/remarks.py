@@ -81,6 +81,8 @@ def _rules_for(node: ast.AST, parent: ast.AST, function: ast.FunctionDef) -> Ite
             yield _unmoved_axes
         case ast.Call(ast.Attribute(_, "dot")):
             yield _dot
+        case ast.Assign([ast.Name()], ast.UnaryOp(ast.UAdd())):
+            yield _reversed_plus
         case ast.Assign([ast.Subscript()]):
             yield _truncated
         case ast.Compare(_, [ast.Is() | ast.IsNot()], [ast.Constant(True | False)]):
@@ -119,7 +121,7 @@ def _discarded(function: ast.FunctionDef, node: ast.Expr, value: Value) -> str:
     if isinstance(made, ast.Call) and not any(k.arg in ("out", "inplace") for k in made.keywords):
         called = value(made.func)
         owner = value(made.func.value) if isinstance(made.func, ast.Attribute) else None
-        library = is_array(owner) or (
+        library = (is_array(owner) and hasattr(type(owner), last_name(made))) or (
             is_module(owner) and len(made.args) <= getattr(called, "nin", 9)
         )
         pure = (library and last_name(made) in _MAKE_A_NEW_ONE.split()) or is_layer(called)
@@ -131,6 +133,10 @@ def _discarded(function: ast.FunctionDef, node: ast.Expr, value: Value) -> str:
         f"the result of {quote(made)} is thrown away: that makes a new value, and leaves the old "
         "one as it was. Keep the result by assigning it to a name."
     )
+
+
+def _reversed_plus(node: ast.Assign, _value: Value) -> str:
+    return f"`=+` sets {quote(node.targets[0])} to what follows. To add to it, write `+=`."
 
 
 def _caret(node: ast.BinOp, value: Value) -> str:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any
 
+import numpy as np
+
 from tfcourse.checker.advice.source import definition, last_name, own_nodes, quote, tree_of
 from tfcourse.checker.advice.values import is_class, is_function, is_layer
 from tfcourse.checker.advice.witness import Witness
@@ -100,11 +102,14 @@ def _in_place_of_return(code: CodeType, function: ast.FunctionDef) -> str:
 
 def not_numbers(value: Any) -> str:
     """Why a returned value is not the numbers that it was meant to be."""
+    if type(value) is np.ndarray and value.dtype == object:
+        value = value.ravel().tolist()
     items = list(value) if type(value) in (list, tuple) else [value]
     where = "The result holds" if type(value) in (list, tuple) else "It returns"
     for each in items:
         if is_function(each) or is_class(each):
-            name = each.__name__
+            if (name := each.__name__) == "<lambda>":
+                return f"{where} a function itself, without calling it. Call it, with brackets."
             return (
                 f"{where} `{name}` itself, without calling it. Add brackets, as in `{name}(...)`."
             )

@@ -92,7 +92,7 @@ def describe(value: Any) -> str:
         return "a class" if is_class(value) else "a function"
     if value is None or is_module(value):
         return "None" if value is None else "a module"
-    return _WORDS.get(type(value), f"a `{type(value).__name__}` object")
+    return _WORDS.get(type(value), f"an object of the class `{type(value).__name__}`")
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
