@@ -56,9 +56,17 @@ def _behaviours(key: Key, exercise: Exercise) -> Iterator[tuple[tuple[str, ...],
             and enough_evidence(key, outcomes)
             and not all(agree(key, outcome.value, expected) for outcome, expected in pairs)
             and not any(matches(key, outcomes, mistake) for mistake in key.mistakes)
-            and not is_degenerate(*ids[:2])
+            and not is_degenerate(ids[:2], _richest_case(key, outcomes))
         ):
             yield ids, outcomes
+
+
+def _richest_case(key: Key, outcomes: list[Outcome]) -> int:
+    """The case with the most different numbers, among those that gave a result."""
+    return max(
+        range(len(outcomes)),
+        key=lambda n: (has_result(outcomes[n]), len(np.unique(key.expected[n])), n),
+    )
 
 
 def _degeneracy_test(key: Key, exercise: Exercise) -> Callable[..., bool]:
@@ -68,26 +76,29 @@ def _degeneracy_test(key: Key, exercise: Exercise) -> Callable[..., bool]:
     other slips come to the same, so its results are no proof of those two.
     """
     every = [mistake.id for mistake in key.mistakes if mistake.id != UNCHANGED]
-    case = max(range(len(key.cases)), key=lambda n: (len(np.unique(key.expected[n])), n))
 
     @cache
-    def result(ids: frozenset[str]) -> str | None:
+    def result(ids: frozenset[str], case: int) -> str | None:
         if (source := exercise.combined(sorted(ids))) is None:
             return None
         outcome = runner(exercise.compile(source), key.name, key.driver)(key.cases[case])
-        exact = key.expected[case].dtype.kind != "f"
-        return fingerprint(np.asarray(outcome.value), exact) if has_result(outcome) else None
+        return fingerprint(np.asarray(outcome.value)) if has_result(outcome) else None
 
-    def hides(ids: tuple[str, ...], third: str) -> bool | None:
-        before, after = result(frozenset(ids)), result(frozenset([*ids, third]))
+    def hides(ids: tuple[str, ...], third: str, case: int) -> bool | None:
+        before, after = result(frozenset(ids), case), result(frozenset([*ids, third]), case)
         return None if before is None or after is None else alike(before, after, key.rtol / 100)
 
+    found: set[frozenset[str]] = set()  # kept, as a pair comes again with each habit
+
     @cache
-    def is_degenerate(*ids: str) -> bool:
+    def is_degenerate(ids: tuple[str, ...], case: int) -> bool:
         # In a mask or a few ids, one case can hide a slip by chance.
         if len(ids) != 2 or key.expected[case].dtype.kind != "f":
             return False
-        shown = [c for c in every if c not in ids and all(hides((id,), c) is False for id in ids)]
-        return any(hides(ids, third) for third in shown[:: 1 + len(shown) // THIRDS_TRIED])
+        others = [third for third in every if third not in ids]
+        shown = [c for c in others if all(hides((id,), c, case) is False for id in ids)]
+        if any(hides(ids, third, case) for third in shown[:: 1 + len(shown) // THIRDS_TRIED]):
+            found.add(frozenset(ids))
+        return frozenset(ids) in found
 
     return is_degenerate
