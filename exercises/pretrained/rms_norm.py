@@ -6,8 +6,8 @@ $\text{gain} \cdot x / \sqrt{\operatorname{mean}(x^2) + \epsilon}$, over the las
 This `rms_norm(x, gain, eps=1e-6)` passed its author's tests. Then it met a model that was stored as
 16-bit floats to save memory, and every token with a large entry came out as zeros.
 
-Mend it. `x` and `gain` may be `float16`, `float32` or `float64`, with any value that its type can
-hold up to 60,000. The result must be right to two decimal places, and may be of any float type.
+Mend it. `x` and `gain` may be `float16`, `float32` or `float64`, with entries up to 60,000 in `x`
+and 300 in `gain`. The result may be of any float type, and needs only `float16`'s precision.
 """
 
 import numpy as np

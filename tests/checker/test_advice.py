@@ -46,6 +46,10 @@ softmax | return x.unsqueeze(0) | expand_dims
 softmax | return torch.exp(x) | is a NumPy array
 softmax | return np.softmax(x) | NumPy has no `softmax` | Did you mean
 softmax | return np.epx(x) | `np.exp`
+gelu | return (x * x) ** 1/2 | Put the power in brackets
+gelu | y = x¶y =+ x¶return y | write `+=`
+gelu | x.append(1)¶return x | has no `append` | thrown away
+gelu | return np.array([x.sum]) | `sum` itself
 softmax | return math.exp(x) | `np.exp`
 softmax | return x - max(x) | Python's own `max`
 softmax | return x / sum(x, axis=-1) | Python's own `sum`

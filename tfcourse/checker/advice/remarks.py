@@ -67,6 +67,8 @@ def _rules_for(node: ast.AST, parent: ast.AST, function: ast.FunctionDef) -> Ite
             yield partial(_discarded, function)
         case ast.BinOp(_, ast.BitXor()):
             yield _caret
+        case ast.BinOp(ast.BinOp(_, ast.Pow(), ast.Constant(1)), ast.Div()):
+            yield _power_first
         case ast.BinOp(_, ast.FloorDiv()):
             yield partial(_floored, parent)
         case ast.BinOp(_, ast.Add()) | ast.AugAssign(_, ast.Add()):
@@ -145,6 +147,10 @@ def _caret(node: ast.BinOp, value: Value) -> str:
     if not whole or any(is_array(each) and dtype(each) == "bool" for each in sides):
         return ""
     return "`^` is Python's exclusive or, and not a power. For a power, write `**`."
+
+
+def _power_first(node: ast.BinOp, _value: Value) -> str:
+    return f"`**` binds tighter than `/`, so {quote(node)} only divides. Put the power in brackets."
 
 
 def _floored(parent: ast.AST, node: ast.BinOp, value: Value) -> str:
