@@ -73,8 +73,7 @@ def by_pieces(q, k, v, cache):
 
 
 @exercise.driver
-def drive(answer, q, k, v, pieces, _rival=False, _repeats=1):
-    q, k, v = (each.repeat(_repeats, axis=0) for each in (q, k, v))
+def drive(answer, q, k, v, pieces, _rival=False):
     cache, cuts = {}, np.cumsum([int(size) for size in pieces.split("+")])[:-1]
     parts = zip(*(np.split(each, cuts) for each in (q, k, v)), strict=True)
     results, other_cache = [], {}
@@ -82,7 +81,7 @@ def drive(answer, q, k, v, pieces, _rival=False, _repeats=1):
         results.append(answer(*part, cache))
         if _rival:
             answer(*(each + 1 for each in part), other_cache)
-    return None if results[0] is None else np.concatenate(results)[-1 if _repeats > 1 else 0 :]
+    return None if results[0] is None else np.concatenate(results)
 
 
 @exercise.cases
@@ -102,17 +101,6 @@ def cases(rng):
         yield Case(
             "random vectors", {"q": q, "k": k, "v": rng.normal(size=(time, e)), "pieces": pieces}
         )
-    q, k, v = rng.normal(0, 0.5, (3, 3, 1))
-    inputs = {
-        "q": q,
-        "k": k,
-        "v": v + np.arange(3)[:, None],
-        "pieces": "520 + 1 + 1",
-        "_repeats": 174,
-    }
-    yield Case(
-        "a long text, with each row repeated 174 times; only the last result is shown", inputs
-    )
 
 
 MASK = "np.tri(len(q), len(k), len(k) - len(q), dtype=bool)"
@@ -283,7 +271,7 @@ exercise.variant(
     ["overflows", "softmax-over-queries"],
     {**UNSTEADY, "odds @ v / odds.sum(axis=1, keepdims=True)": "odds / odds.sum(0) @ v"},
 )
-for size in (8, 16, 32, 64, 128, 256, 512):
+for size in (8, 16, 32):
     keep = f"    cache.update(k=k[-{size}:], v=v[-{size}:])\n"
     exercise.variant("old-tokens-dropped", {"    visible =": keep + "    visible ="})
 exercise.harmless("np.where reads ones as True.", "np.tri(len(q), len(k), len(k) - len(q))")

@@ -128,7 +128,7 @@ sinusoidal | return np.arange(length) * np.arange(width) | (4,)
 sinusoidal | t = []¶t[0] = 1 | append
 sinusoidal | return [1, 2] / base | np.array
 feed_forward | return x * up | `@`
-feed_forward | return up @ x | (2, 3)
+feed_forward | return up @ x | `up` has shape
 next_token_loss | return logits[len(ids)] | 0 to 2
 next_token_loss | return logits[ids / 1] | whole numbers
 next_token_loss | return ids[0, 1] | 1 axis

@@ -26,6 +26,7 @@ def with_combinations(key: Key, exercise: Exercise) -> Key:
     numbers = {mistake.id: number for number, mistake in enumerate(key.mistakes)}
     table: list[list[str]] = [[] for _ in key.cases]
     found: dict[tuple[int, ...], list[list[int]]] = {}
+    is_degenerate, unproven = _degeneracy_test(key, exercise), set()
     for ids, outcomes in _behaviours(key, exercise):
         rows = []
         for known, each in zip(table, fingerprints_of(key, outcomes), strict=True):
@@ -33,17 +34,20 @@ def with_combinations(key: Key, exercise: Exercise) -> Key:
             same = (n for n, other in enumerate(known) if alike(each, other, key.rtol / 10))
             rows.append(next(same, len(known)))
             known += [each] * (rows[-1] == len(known))
+        if is_degenerate(ids[:2], _richest_case(key, outcomes)):
+            unproven.add(tuple(rows))
         # Where two explanations behave alike, both stay, so that neither is taken for certain.
         rivals, mistakes = found.setdefault(tuple(rows), []), [numbers[id] for id in ids]
         if all(len(each) >= len(mistakes) and {*each} != {*mistakes} for each in rivals):
             rivals.append(mistakes)
-    combinations = [[each, list(rows)] for rows, rivals in found.items() for each in rivals]
+    combinations = [
+        [each, list(rows)] for rows in found if rows not in unproven for each in found[rows]
+    ]
     return replace(key, fingerprints=table, combinations=combinations)
 
 
 def _behaviours(key: Key, exercise: Exercise) -> Iterator[tuple[tuple[str, ...], list[Outcome]]]:
     """What each combination does, unless that is right, a single mistake's, or says too little."""
-    is_degenerate = _degeneracy_test(key, exercise)
     for ids, source in exercise.combinations():
         outcomes = list(map(runner(exercise.compile(source), key.name, key.driver), key.cases))
         pairs = zip(outcomes, key.expected, strict=True)
@@ -56,7 +60,6 @@ def _behaviours(key: Key, exercise: Exercise) -> Iterator[tuple[tuple[str, ...],
             and enough_evidence(key, outcomes)
             and not all(agree(key, outcome.value, expected) for outcome, expected in pairs)
             and not any(matches(key, outcomes, mistake) for mistake in key.mistakes)
-            and not is_degenerate(ids[:2], _richest_case(key, outcomes))
         ):
             yield ids, outcomes
 
