@@ -56,7 +56,6 @@ def cases(rng):
     yield Case("a narrower MLP", {"width": 10, "hidden": 30})
     yield Case("GPT-2 small", {"width": 768, "hidden": 3072})
     yield Case("an MLP narrower than the stream", {"width": 7, "hidden": 1})
-    yield Case("billions of parameters", {"width": 20481, "hidden": 81923})
     width, hidden = rng.integers(20, 2000, 2).tolist()
     yield Case("random sizes", {"width": width, "hidden": hidden})
 

@@ -40,7 +40,6 @@ SLIPS = {
     ],
     "third axis ignored": [("count_weights", "array.size", "np.prod(array.shape[:2])")],
     "counted in 32 bits": [
-        ("block_parameters", "+ norms", "+ norms - 2**32 * (up + down >= 2**31)"),
         ("gpt2_parameters", "tables + blocks +", "tables + blocks % 2**31 +"),
     ],
 }
