@@ -36,7 +36,12 @@ def test_logits_counts_and_greedy_tokens_agree(name):
     oracle.assert_same_count(model, reference)
     text = tokenizer.encode(topics["types"][:9000])
     long = text[None, : 1024 if model.config.family == "decoder" else 512]
-    oracle.assert_same_logits(model, reference, long, torch.ones_like(long, dtype=torch.bool))
+    # Over 1,024 tokens, float32's rounding alone can move GPT-2's logits past the tolerance.
+    pair = [
+        each.to(torch.float64 if name == GPT2 else torch.float32) for each in (model, reference)
+    ]
+    oracle.assert_same_logits(*pair, long, torch.ones_like(long, dtype=torch.bool))
+    model, reference = (each.float() for each in pair)
     oracle.assert_same_logits(model, reference, text[:120].view(3, 40), oracle.padded(40)[1])
     if name != BERT:
         prompts = ["translate English to German: The house is small.", "summarize: Once"]
