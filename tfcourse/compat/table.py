@@ -92,7 +92,9 @@ NAMES = {
     },
     "tfcourse.classroom.grade.verdicts": {
         "MOST_CODE": "MAX_CODE_CHARACTERS",
-        "MOST_FILES": "MAX_CODE_FILES",
+        "MOST_FILES": "tfcourse.classroom.contents:MAX_CODE_FILES",
+        "NOT_CODE": "tfcourse.classroom.contents:NOT_CODE",
+        "read_contents": "tfcourse.classroom.contents:read_contents",
         "Marked": "Verdicts",
         "Marker": "Grader",
     },

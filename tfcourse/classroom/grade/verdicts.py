@@ -1,10 +1,8 @@
 """From one submission to a verdict on each exercise."""
 
-import hashlib
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
 from tfcourse.checker.extraction import Program
@@ -13,16 +11,13 @@ from tfcourse.checker.files import SECTION, decode, parse_cells, split_cells
 from tfcourse.checker.judging import judge
 from tfcourse.checker.key import Attempt
 from tfcourse.checker.result import Result
+from tfcourse.classroom.contents import Contents
 from tfcourse.classroom.grade.sandbox import Sandbox
 from tfcourse.classroom.grade.supervisor import Limits, parse_reply, run_tasks
 from tfcourse.classroom.grading_keys import GradingKeys
-from tfcourse.classroom.submissions import File, Submission, unpacked
 from tfcourse.utils.errors import UserError
 
-MAX_CODE_CHARACTERS, MAX_CODE_FILES = 1_000_000, 100
-NOT_CODE = re.compile(
-    r".*\.(pdf|png|jpe?g|gif|svg|docx?|html?|md|csv|toml|ya?ml)|.*(assignment|keys/\w+)\.json", re.I
-)
+MAX_CODE_CHARACTERS = 1_000_000
 # How a check result names mistakes in a saved notebook, and how an answer file does.
 SAVED_RESULT = re.compile(r'data-exercise=\\"(\w+)\\"[^>]*?data-met=\\"([\w -]+)\\"')
 SAVED_HEADING = re.compile(rf"^{SECTION}answer-(\w+) \S+ \w+ ([\w -]+)", re.M)
@@ -37,60 +32,22 @@ class Verdicts:
         met: The mistakes that saved check results name, by exercise. They never affect a mark.
         notes: What the instructor should know. If nothing could be read, these say why.
         doubled: Whether two files held different answers to one exercise.
+        differences: Why a verdict is not the one saved in the student's file, by exercise.
+        missing_modules: What the student's code imported, and the grader's Python lacks.
     """
 
     results: dict[str, dict[str, Any]] = field(default_factory=dict)
     met: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     doubled: bool = False
+    differences: dict[str, str] = field(default_factory=dict)
+    missing_modules: list[str] = field(default_factory=list)
 
     def result(self, name: str) -> Result:
         """The verdict on one exercise, whether or not an answer to it was found."""
         if name not in self.results:
             return Result(name, "not attempted", f"No answer named `{name}` was found.")
         return Result(name, **self.results[name])
-
-
-@dataclass
-class Contents:
-    """A submission's files, oldest first, and why any could not be read."""
-
-    files: dict[str, bytes] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
-
-    @property
-    def digest(self) -> str:
-        """Changes whenever the contents do."""
-        parts = [(name, hashlib.sha256(data).hexdigest()) for name, data in self.files.items()]
-        return hashlib.sha256(repr((parts, self.problems)).encode()).hexdigest()
-
-
-def read_contents(submission: Submission) -> Contents:
-    """Read all that might be code."""
-    contents = Contents()
-    files: list[File] = []
-    for file in sorted(submission.files, key=lambda each: each.order):
-        try:
-            files += unpacked(file)
-        except UserError as error:
-            contents.problems.append(str(error))
-    code = [file for file in files if not NOT_CODE.fullmatch(file.name)]
-    if len(code) > MAX_CODE_FILES:
-        return Contents(
-            problems=[f"There are over {MAX_CODE_FILES} files: hand in only the worksheets."]
-        )
-    for file in code:
-        try:
-            name = file.name + " (again)" * sum(
-                each.startswith(file.name) for each in contents.files
-            )
-            contents.files[name] = file.read()
-        except UserError as error:
-            contents.problems.append(str(error))
-    if not code and not contents.problems:
-        listed = ", ".join(file.name for file in files[:5]) or "nothing"
-        contents.problems.append(f"No notebook or script was handed in, only {listed}.")
-    return contents
 
 
 @dataclass(frozen=True)
@@ -127,7 +84,7 @@ class Grader:
             except (SyntaxError, RecursionError, MemoryError, ValueError) as error:
                 results[name] = unloadable(name, error)
         replies = (
-            run_tasks(self._job(tasks, programs), _modules(contents), self.limits, self.sandbox)
+            run_tasks(self._job(tasks, programs), contents.folder, self.limits, self.sandbox)
             if tasks
             else []
         )
@@ -201,8 +158,3 @@ class Grader:
             summary = "It is right on the practice inputs, but not on fresh ones of the same kind."
             return Result(name, "wrong", summary)
         return result
-
-
-def _modules(contents: Contents) -> dict[str, bytes]:
-    named = {PurePosixPath(file).name: data for file, data in contents.files.items()}
-    return {name: data for name, data in named.items() if re.fullmatch(r"\w{1,80}\.py", name, re.A)}
