@@ -47,9 +47,9 @@ def start(folder: Annotated[Path, typer.Argument(help="Where to put the notebook
 
 @app.command()
 def check(
-    file: Annotated[Path, typer.Argument(help="A notebook or .py file that you trust.")],
+    file: Annotated[Path, typer.Argument(help="A notebook or .py file.")],
     as_json: AsJson = False,
-    timeout: Annotated[float, typer.Option(min=0.1, help="Seconds allowed per answer.")] = 20,
+    timeout: Annotated[float, typer.Option(min=0.1, help="Seconds allowed per answer.")] = 10,
 ) -> None:
     """Check the answers in a saved file. Exits with 1 if an attempted answer is wrong."""
     from tfcourse.checker.file_check import check_file
@@ -254,8 +254,8 @@ def grade(
     ] = None,
 ) -> None:
     """Grade a class. Run it again to resume or regrade: your edits to grades.csv are kept."""
+    from tfcourse.checker.isolation.supervisor import Limits
     from tfcourse.classroom.grade.command import grade
-    from tfcourse.classroom.grade.supervisor import Limits
 
     grade(
         submissions,

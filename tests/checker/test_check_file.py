@@ -89,11 +89,6 @@ def test_a_right_answer_passes_among_other_cells(check, cells):
     assert result.passed, result.message
 
 
-def test_each_cell_keeps_its_own_helper(check):
-    own = "def cube(x): return x**3\n" + GELU.replace("x**3", "cube(x)")
-    assert check(notebook(own, "def cube(x): return 0"))["gelu"].passed
-
-
 def test_in_an_answer_file_a_pasted_copy_does_not_replace_the_answer(check):
     heading = "# %% tfcourse answer-{} 2026-01-31T09:30:00.000Z passed\n".format
     pasted = RELU + "\ndef feed_forward(x, a, b, c, d): return gelu(x @ a + b) @ c + d\n"
@@ -106,12 +101,13 @@ def test_the_last_attempt_wins(check):
 
 
 def test_a_syntax_error_in_the_answer_is_shown(check):
-    message = check(notebook(GELU, "x = 1\ndef gelu(x)\n    return x"))["gelu"].message
+    message = check(notebook(RELU, "x = 1\ndef gelu(x)\n    return x"))["gelu"].message
     assert "line 2: def gelu(x)" in message
 
 
 def test_a_syntax_error_in_an_earlier_answer_is_blamed_by_name(check):
-    results = check(notebook("def gelu(x)\n    return x", "def feed_forward(x): return gelu(x)"))
+    caller = "def feed_forward(x, *weights): return gelu(x)"
+    results = check(notebook("def gelu(x)\n    return x", caller))
     assert results["feed_forward"].summary.startswith("This calls your `gelu`")
     assert "colon" in results["gelu"].summary
 

@@ -22,7 +22,7 @@ def test_imports_run_one_way(folder, allowed):
 
 
 def test_the_worker_loads_no_library_that_only_the_grader_needs():
-    code = "import sys, tfcourse.classroom.grade.worker; print(*sys.modules)"
+    code = "import sys, tfcourse.checker.isolation.worker; print(*sys.modules)"
     loaded = set(run(sys.executable, "-c", code).split())
     assert "numpy" in loaded
     assert not loaded & {"charset_normalizer", "jinja2", "nbformat", "torch", "tqdm", "yaml"}

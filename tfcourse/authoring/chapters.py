@@ -12,15 +12,10 @@ import yaml
 from markdown_it import MarkdownIt
 
 from tfcourse.utils.errors import UserError
-from tfcourse.utils.package import PACKAGE
+from tfcourse.utils.package import chapters_folder
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
-
-
-def chapters_folder() -> Path:
-    """Where the chapters are: inside an installed package, or beside it in a checkout."""
-    return PACKAGE / "chapters" if (PACKAGE / "chapters").is_dir() else PACKAGE.parent / "chapters"
 
 
 def pages() -> list[Path]:

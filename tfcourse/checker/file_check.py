@@ -1,106 +1,72 @@
-"""Check every answer in a saved file."""
+"""Check every answer in a saved file, as the grader would."""
 
-import _thread
-import io
-import signal
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from importlib import import_module
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from tfcourse.checker.blame import blame
-from tfcourse.checker.checking import check
-from tfcourse.checker.extraction import Program, unreadable_answer
-from tfcourse.checker.files import read_statements
-from tfcourse.checker.key import exercise_names, load_key, use_keys
+from tfcourse.checker.files import decode, read_cells, written_files
+from tfcourse.checker.isolation.sandbox import best_sandbox
+from tfcourse.checker.isolation.supervisor import Limits, isolated
+from tfcourse.checker.key import exercise_names, use_keys
+from tfcourse.checker.marking import failed_to_load
 from tfcourse.checker.result import Result
 from tfcourse.checker.running import failure
+from tfcourse.checker.submission import keys_named_in, mark_sources, read_sources
 from tfcourse.utils.errors import UserError
 
-TOO_SLOW = "Stopped after {:g} seconds. Does a loop never end?"
-UNLOADABLE = "A line that this answer needs failed to run."
+MAX_NEIGHBOUR_BYTES = 100_000_000
 
 
-class _Discard(io.StringIO):
-    def write(self, text: str) -> int:
-        return len(text)
-
-
-def check_file(path: Path, seconds: float = 20) -> list[Result]:
+def check_file(path: Path, seconds: float = Limits.seconds) -> list[Result]:
     """A result for each exercise that a notebook or script defines, in the file's order.
 
-    This runs the file's code in this process, so it is for files that you trust.
+    The code runs in another process, in a copy of the files that it names.
     """
-    if (
-        path.parent / "assignment.json"
-    ).exists():  # a class's folder, perhaps with its own exercises
+    # A class's folder may have exercises of its own.
+    if (path.parent / "assignment.json").exists():
         use_keys(path.parent / "keys")
-    program = Program(read_statements(path))
-    names = [name for name in program.binders if name in exercise_names() and program.defines(name)]
-    if not names:
+    cells = read_cells(path)
+    keys = keys_named_in(cells)
+    sources = list(read_sources(cells, path.name, keys))
+    results = {}
+    if any(source.names for source in sources):
+        files = written_files(cells) | dict(_neighbours(path.parent, "\n".join(cells)))
+        with isolated(keys, {}, files, Limits(seconds), best_sandbox()) as setting:
+            results = mark_sources(sources, setting).results
+    if not results:
         raise UserError(
             f"{path} has no answers: an answer is a function or class named after its exercise "
             f"(such as {', '.join(exercise_names()[-3:])})."
         )
-    if any(load_key(name).library == "PyTorch" for name in names):
-        import_module("torch")  # slow the first time, and not the answer's fault
-    with _as_quiet_script(path):
-        return [_check_in_time(program, name, seconds) for name in names]
+    return list(results.values())
 
 
-@contextmanager
-def _as_quiet_script(path: Path) -> Iterator[None]:
-    """Let the code import its neighbours, but not print over the report or wait for input."""
-    folder, stdin = str(path.resolve().parent), sys.stdin
-    sys.path.append(folder)
-    sys.stdin = io.StringIO()
-    try:
-        with redirect_stdout(_Discard()), redirect_stderr(_Discard()):
-            yield
-    finally:
-        sys.stdin = stdin
-        sys.path.remove(folder)
+def _neighbours(folder: Path, text: str) -> Iterable[tuple[str, bytes]]:
+    """The files under a folder whose paths are named in some code, or in the code that it names."""
+    waiting, remaining, size = [*folder.iterdir()], MAX_NEIGHBOUR_BYTES, 0
+    while size != (size := len(text)):
+        for path in (untried := waiting[:]):
+            if not _is_named(path, text, folder):
+                continue
+            waiting.remove(path)
+            with suppress(OSError):
+                if path.is_dir() and not path.is_symlink():
+                    waiting += (inside := [*path.iterdir()])
+                    untried += inside
+                elif path.is_file() and path.stat().st_size <= remaining:
+                    remaining -= len(data := path.read_bytes())
+                    text += decode(data) if path.suffix in (".py", ".ipynb") else ""
+                    yield path.relative_to(folder).as_posix(), data
 
 
-def _check_in_time(program: Program, name: str, seconds: float) -> Result:
-    expired = threading.Event()
-
-    def stop() -> None:
-        expired.set()
-        _thread.interrupt_main()  # works on Windows too, unlike an alarm
-
-    # A process started in the background ignores interrupts, this one included.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(seconds, stop)
-    timer.start()
-    try:
-        return _check(program, name)
-    except KeyboardInterrupt:
-        if not expired.is_set():
-            raise
-        return Result(name, "wrong", TOO_SLOW.format(seconds))
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, handler)
+def _is_named(path: Path, text: str, folder: Path) -> bool:
+    if path.name == "__init__.py" or path.parent == folder / "keys":
+        return True
+    name = path.stem if path.suffix == ".py" else path.name
+    return name in text and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
 
 
 def unloadable(name: str, error: BaseException) -> Result:
-    """The verdict on an answer whose definition could not even be run."""
-    outcome, summary = failure(error, name), UNLOADABLE
-    if (broken := unreadable_answer(error)) not in ("", name):
-        summary = blame(broken, "Python cannot read it.")
-    elif isinstance(error, SyntaxError):
-        summary = "Python cannot read this answer, or code it uses."
-    return Result(name, "wrong", f"{summary} {outcome.advice}".strip(), outcome.traceback)
-
-
-def _check(program: Program, name: str) -> Result:
-    try:
-        answer = program.load(name)
-    except (Exception, SystemExit) as error:
-        return unloadable(name, error)
-    if not callable(answer):
-        return Result(name, "wrong", f"`{name}` should be a function or a class.")
-    return check(answer, exercise=name)
+    """The verdict on an answer whose definition raised an error."""
+    return failed_to_load(name, failure(error, name))

@@ -21,15 +21,30 @@ SECTION = "# %% tfcourse "
 _DEFINED_NAME = re.compile(r"^\s*(?:def|class)\s+(\w+)|^(\w+)\s*=", re.M)
 
 
+class Cell(str):
+    """A cell's code, with the id that it has in its notebook."""
+
+    id = ""
+
+
 @dataclass(frozen=True)
 class Statement:
-    """One top-level statement, or a stretch of code that does not parse, with its cell's lines."""
+    """One top-level statement, or a stretch of code that does not parse.
+
+    Attributes:
+        file: The name under which its cell is compiled. No two cells share one.
+        broken_name: What code that does not parse seems to define.
+        lines: Those of its whole cell.
+        text: The statement, without its comments and layout.
+    """
 
     file: str
     node: ast.stmt | None = None
     error: SyntaxError | None = None
     broken_name: str = ""
     lines: list[str] = field(default_factory=list)
+    text: str = ""
+    cell_id: str = ""
 
 
 def decode(data: bytes) -> str:
@@ -60,11 +75,15 @@ def split_cells(data: bytes, name: str) -> list[str]:
     if "\0" in text:
         raise UserError(f"{name} is a binary file, not a notebook or a Python script.")
     is_notebook = name.lower().endswith(".ipynb") or text.lstrip().startswith("{")
-    cells = [
-        re.sub(r"\r+\n?", "\n", cell)
-        for cell in (_notebook_cells(name, text) if is_notebook else [text])
-    ]
-    return cells if is_notebook else re.split(rf"^(?={SECTION})", cells[0], flags=re.M)
+    if is_notebook:
+        return _notebook_cells(name, text)
+    return re.split(rf"^(?={SECTION})", _cell(text), flags=re.M)
+
+
+def _cell(code: str, id: object = "") -> Cell:
+    cell = Cell(re.sub(r"\r+\n?", "\n", code))
+    cell.id = str(id)
+    return cell
 
 
 def _notebook_cells(path: object, text: str) -> list[str]:
@@ -76,7 +95,7 @@ def _notebook_cells(path: object, text: str) -> list[str]:
         for number, cell in enumerate(cells, start=1):
             if cell.cell_type not in ("code", "markdown", "raw"):
                 raise UserError(f"Cell {number} of {path} has the unknown type {cell.cell_type!r}.")
-        return ["".join(cell.source) for cell in cells if cell.cell_type == "code"]
+        return [_cell("".join(c.source), c.get("id", "")) for c in cells if c.cell_type == "code"]
     except json.JSONDecodeError as error:
         raise UserError(
             f"{path} is not a whole notebook (its JSON breaks at line {error.lineno}): "
@@ -88,10 +107,14 @@ def _notebook_cells(path: object, text: str) -> list[str]:
 
 def _only_code(fields: dict[str, Any]) -> dict[str, Any]:
     """Outputs and metadata are dropped, so that it does not matter if they are absent or broken."""
-    wanted = {
-        key: value for key, value in fields.items() if key in ("cells", "cell_type", "source")
-    }
-    return {**wanted, "metadata": {}}
+    wanted = ("cells", "cell_type", "source", "id")
+    return {**{key: fields[key] for key in wanted if key in fields}, "metadata": {}}
+
+
+def written_files(cells: list[str]) -> dict[str, bytes]:
+    """What the cells' `%%writefile`s hold. Cells may have been run in any order."""
+    found = [re.match(r"\s*%%(?:write)?file +(\w[\w.-]*) *\n(.*)", cell, re.S) for cell in cells]
+    return {each[1]: each[2].encode(errors="replace") for each in found if each}
 
 
 def read_statements(path: Path) -> list[Statement]:
@@ -111,7 +134,7 @@ def parse_cells(cells: list[str], name: str) -> list[Statement]:
     for number, cell in enumerate(cells, start=1):
         lines = [f"{line}\n" for line in cell.split("\n")]
         parsed = _parse_cell(_PYTHON_CELL_MAGIC.sub(r"\1", cell), f"{name} [{number}]")
-        statements += [replace(statement, lines=lines) for statement in parsed]
+        statements += [replace(s, lines=lines, cell_id=getattr(cell, "id", "")) for s in parsed]
     return statements
 
 
@@ -145,9 +168,17 @@ def _parse(code: str, file: str, lines_before: int = 0) -> list[Statement]:
                 blank = len(code) - len(code.lstrip("\n"))
                 code = _from_jupyter(code)
                 tree = ast.parse("\n" * (lines_before + blank) + code, file)
+        nodes = [each for node in tree.body for each in _one_import_each(node)]
+        return [Statement(file, node, text=ast.unparse(node)) for node in nodes]
     except (RecursionError, MemoryError, ValueError, RuntimeError):
         raise SyntaxError("this code is too tangled, or has bytes that are not text") from None
-    return [Statement(file, node) for node in tree.body]
+
+
+def _one_import_each(node: ast.stmt) -> list[ast.stmt]:
+    """So that `import einops, numpy` gives NumPy on a machine without einops."""
+    if not isinstance(node, ast.Import | ast.ImportFrom):
+        return [node]
+    return [type(node)(**{**vars(node), "names": [alias]}) for alias in node.names]
 
 
 def _from_jupyter(code: str) -> str:

@@ -4,20 +4,26 @@ import ast
 import io
 import json
 import linecache
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from types import CodeType
 from typing import Any
 
 import tfcourse
 from tfcourse.checker.advice.names import misspelt_module
-from tfcourse.checker.blame import blame
-from tfcourse.checker.extraction import Program, unreadable_answer
-from tfcourse.checker.files import SECTION, parse_cells, quotable
+from tfcourse.checker.checking import with_history
+from tfcourse.checker.files import Statement
+from tfcourse.checker.kernel import LocalKernel, OnCheck, new_namespace
+from tfcourse.checker.key import Key, Outcome, load_key
+from tfcourse.checker.marking import Marking, Setting
 from tfcourse.checker.result import Hint, Result
 from tfcourse.checker.running import Unusable, failure
+from tfcourse.checker.sections import Sections
 from tfcourse.figures.svg import Figure
 from tfcourse.figures.text import Shown
 
 MAX_CHARACTERS = 20_000
+MAX_PRINTED = 2_000_000
 CELL = "<cell>"
 
 
@@ -26,28 +32,35 @@ class Stopped(BaseException):
 
 
 class _Printed(io.StringIO):
+    """Keeps the start of what is printed. An answer that prints much can still pass."""
+
+    count = 0
+
     def write(self, text: str) -> int:
-        remaining = MAX_CHARACTERS - self.tell()
-        super().write(text[:remaining])
-        if len(text) > remaining:
-            raise Stopped(f"Stopped after printing {MAX_CHARACTERS:,} characters.")
+        super().write(text[: MAX_CHARACTERS - self.tell()])
+        self.count += len(text)
+        if self.count > MAX_PRINTED:
+            raise Stopped(f"Stopped after printing {MAX_PRINTED:,} characters.")
         return len(text)
 
 
-class _Broken:
-    """Stands in for a saved answer that cannot be loaded, and says so if it is ever called."""
+class _PageKernel(LocalKernel):
+    """Remembers the error that ended the cell."""
 
-    def __init__(self, name: str, error: Exception) -> None:
-        outcome = failure(error, name)
-        place = "".join(f" at `{line}`" for line in outcome.where.splitlines()[-1:])
-        self.message = blame(name, f"It stops with `{outcome.error}`{place}. {outcome.advice}")
+    first_error: BaseException | None = None
 
-    def __call__(self, *_arguments: Any, **_keywords: Any) -> None:
-        raise Unusable(self.message.strip())
+    def run(self, code: CodeType, on_check: OnCheck, seconds: float = 0) -> Outcome | None:
+        outcome = super().run(code, on_check)
+        self.first_error = self.first_error or self.error
+        return outcome
 
 
 def _no_input(_prompt: str = "") -> str:
     raise Stopped("input() cannot ask questions here. Put the value in the code instead.")
+
+
+def _namespace() -> dict[str, Any]:
+    return {**new_namespace(), "tfcourse": tfcourse, "input": _no_input}
 
 
 def run_cell(code: str, exercise: str = "", answers: str = "{}") -> str:
@@ -55,26 +68,20 @@ def run_cell(code: str, exercise: str = "", answers: str = "{}") -> str:
 
     `answers` maps exercises to the learner's saved code, as JSON: the cell may call those.
     In the reply, `printed`, `text` and `error` are plain text. Only our own objects give `html`.
+    `used` lists the saved answers that this one borrows from, and `dependents` the reverse.
     """
-    namespace: dict[str, Any] = {"__name__": "__main__", "tfcourse": tfcourse, "input": _no_input}
-    printed, reply = _Printed(), {}
+    printed = _Printed()
     try:
         with redirect_stdout(printed), redirect_stderr(printed):
-            others = {name: text for name, text in json.loads(answers).items() if name != exercise}
-            namespace |= _earlier_answers(code, others) if exercise else {}
-            value = _execute(code, namespace)
-            if exercise and not (isinstance(value, Result) and value.exercise == exercise):
-                reply = _show(value)
-                if not callable(namespace.get(exercise)):
-                    raise Stopped(f"There is nothing to check: keep the name {exercise}.")
-                value = tfcourse.check(namespace[exercise], exercise=exercise)
-            shown = _show(value)
-            reply |= shown | {"html": reply.get("html", "") + shown.get("html", "")}
             if exercise:
-                reply |= {"status": value.status, "mistake": value.mistake}
-                reply["mistakes"] = value.mistakes
+                reply = _answer(Sections(json.loads(answers) | {exercise: code}), exercise)
+            else:
+                reply = {"html": ""} | _show(_execute(code, _namespace()))
     except BaseException as error:
-        reply = {"error": _explain(error), "restart": isinstance(error, MemoryError)}
+        reply = _failed(error)
+    if printed.count > MAX_CHARACTERS:
+        note = f"Only the first {MAX_CHARACTERS:,} printed characters are shown."
+        reply["text"] = f"{note}\n{reply.get('text', '')}".strip()
     return json.dumps({"printed": printed.getvalue(), **reply})
 
 
@@ -89,18 +96,39 @@ def _execute(code: str, namespace: dict[str, Any]) -> Any:
     return None
 
 
-def _earlier_answers(code: str, saved: dict[str, str]) -> dict[str, Any]:
-    """The saved answers that `code` names without defining, read as their download would be."""
-    found: dict[str, Any] = {}
-    if wanted := Program(parse_cells([code], CELL)).undefined() & set(saved):
-        cells = [f"{SECTION}answer-{name} \n{text}" for name, text in saved.items()]
-        program = Program(quotable(parse_cells(["import tfcourse", *cells], "<saved>")))
-        for name in sorted(wanted):
-            try:
-                found |= {name: program.load(name)} if program.defines(name) else {}
-            except Exception as error:
-                found[name] = _Broken(unreadable_answer(error) or name, error)
-    return found
+def _answer(sections: Sections, exercise: str) -> dict[str, Any]:
+    """What the cell itself showed, and the verdict that its download will get."""
+    kernels: list[_PageKernel] = []
+
+    @contextmanager
+    def start(_statements: Sequence[Statement], _keys: Sequence[Key]) -> Iterator[_PageKernel]:
+        kernels.append(_PageKernel(_namespace(), [exercise]))
+        if len(kernels) == 1:
+            yield kernels[0]
+            return
+        with redirect_stdout(unseen := _Printed()), redirect_stderr(unseen):
+            yield kernels[-1]
+
+    program = sections.program(exercise)
+    marking = Marking(program, Setting(start, {exercise: load_key(exercise)}), [exercise])
+    result, value = marking.results.get(exercise), kernels[0].value
+    reply = {} if isinstance(value, Result) and value.exercise == exercise else _show(value)
+    if error := kernels[0].first_error:
+        reply |= _failed(error)
+    elif marking.failures:
+        outcome = marking.failures[min(marking.failures)]
+        reply["error"] = f"{outcome.traceback}\n\n{outcome.advice}".strip()
+    if result is None or not (result or exercise in program.binders):
+        reply.setdefault("error", f"There is nothing to check: keep the name {exercise}.")
+    elif exercise not in marking.causes:  # or the error has said it all
+        reply["html"] = reply.get("html", "") + with_history(result)._repr_html_()
+        reply |= {"status": result.status, "mistake": result.mistake, "mistakes": result.mistakes}
+    dependents = [other for other in sections.code if exercise in sections.used_by(other)]
+    return reply | {"used": sections.used_by(exercise), "dependents": dependents}
+
+
+def _failed(error: BaseException) -> dict[str, Any]:
+    return {"error": _explain(error), "restart": isinstance(error, MemoryError)}
 
 
 def _show(value: Any) -> dict[str, Any]:

@@ -29,6 +29,12 @@ def is_learners(frame: FrameType) -> bool:
     return not installed and not file.startswith(_NOT_THE_LEARNERS)
 
 
+def is_ready_made(answer: Any) -> bool:
+    """Whether a function, a class or a layer comes from a library that has the answers."""
+    home = str(getattr(answer, "__module__", "")).partition(".")[0]
+    return home in ("tfcourse", "torch", "scipy", "transformers")
+
+
 class Watch:
     """What an answer has been seen to call.
 
@@ -40,9 +46,8 @@ class Watch:
     def __init__(self, key: Key, answer: Any) -> None:
         self.key, self.others = key, set(exercise_names()) - {key.name}
         self.uses: dict[str, None] = {}
-        home = str(getattr(answer, "__module__", "")).partition(".")[0]
-        borrowed = home in ("tfcourse", "torch", "scipy", "transformers")
-        self.shortcut = getattr(answer, "__name__", type(answer).__name__) if borrowed else ""
+        name = getattr(answer, "__name__", type(answer).__name__)
+        self.shortcut = name if is_ready_made(answer) else ""
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ MODULES = {
     "tfcourse.checkpoints.t5": "tfcourse.checkpoints.architectures.t5",
     "tfcourse.checkpoints.vit": "tfcourse.checkpoints.architectures.vit",
     "tfcourse.checkpoints.whisper": "tfcourse.checkpoints.architectures.whisper",
-    "tfcourse.classroom.confinement": "tfcourse.classroom.grade.sandbox",
+    "tfcourse.classroom.confinement": "tfcourse.checker.isolation.sandbox",
     "tfcourse.classroom.gradebook": "tfcourse.classroom.lms.gradebook",
     "tfcourse.classroom.grades": "tfcourse.classroom.grade.store",
     "tfcourse.classroom.gradescope": "tfcourse.classroom.lms.gradescope",
@@ -21,9 +21,9 @@ MODULES = {
     "tfcourse.classroom.marking": "tfcourse.classroom.grade.verdicts",
     "tfcourse.classroom.pages": "tfcourse.classroom.grade.reports",
     "tfcourse.classroom.paper": "tfcourse.classroom.grading_keys",
-    "tfcourse.classroom.running": "tfcourse.classroom.grade.supervisor",
+    "tfcourse.classroom.running": "tfcourse.checker.isolation.supervisor",
     "tfcourse.classroom.sheets": "tfcourse.classroom.spreadsheet",
-    "tfcourse.classroom.worker": "tfcourse.classroom.grade.worker",
+    "tfcourse.classroom.worker": "tfcourse.checker.isolation.worker",
     "tfcourse.classroom.worksheets": "tfcourse.classroom.release.worksheets",
     "tfcourse.grading": "tfcourse.checker",
     "tfcourse.grading.probing": "tfcourse.checker.diagnosis",
@@ -55,6 +55,10 @@ NAMES = {
         "switch_off": "tfcourse.analysis.ablation:switch_off",
     },
     "tfcourse.authoring.chapters": {"Place": "Section", "place_of": "section_of"},
+    "tfcourse.checker.file_check": {
+        "TOO_SLOW": "tfcourse.checker.isolation.supervisor:TOO_SLOW",
+        "UNLOADABLE": "tfcourse.checker.marking:UNLOADABLE",
+    },
     "tfcourse.checker.judging": {
         "BLAME": "tfcourse.checker.blame:BLAME",
         "matches": "tfcourse.checker.recognition:matches",
@@ -72,7 +76,7 @@ NAMES = {
         "BANDS": "BINS",
         "MOST_MISCONCEPTIONS": "MAX_MISCONCEPTIONS",
     },
-    "tfcourse.classroom.grade.sandbox": {
+    "tfcourse.checker.isolation.sandbox": {
         "Confinement": "Sandbox",
         "UNCONFINED": "NO_SANDBOX_WARNING",
         "best_confinement": "best_sandbox",
@@ -84,11 +88,10 @@ NAMES = {
         "TRAILING": "LAST_COLUMNS",
         "Marks": "tfcourse.classroom.marks:Marks",
     },
-    "tfcourse.classroom.grade.supervisor": {
+    "tfcourse.checker.isolation.supervisor": {
         "GRACE": "GRACE_SECONDS",
-        "LONGEST_TEXT": "MAX_TEXT_CHARACTERS",
+        "LONGEST_TEXT": "tfcourse.checker.isolation.replies:MAX_TEXT_CHARACTERS",
         "TO_START": "STARTUP_SECONDS",
-        "understood": "parse_reply",
     },
     "tfcourse.classroom.grade.verdicts": {
         "MOST_CODE": "MAX_CODE_CHARACTERS",
@@ -98,10 +101,9 @@ NAMES = {
         "Marked": "Verdicts",
         "Marker": "Grader",
     },
-    "tfcourse.classroom.grade.worker": {
+    "tfcourse.checker.isolation.worker": {
         "MOST_FILE": "MAX_FILE_BYTES",
         "MOST_REPLY": "MAX_REPLY_BYTES",
-        "in_a_child": "attempt_in_child",
     },
     "tfcourse.classroom.grading_keys": {"Paper": "GradingKeys", "set_paper": "build_grading_keys"},
     "tfcourse.classroom.lms.gradebook": {
@@ -174,6 +176,10 @@ NAMES = {
 """By today's module: a name that it had, under whichever path, and the new name."""
 
 MEMBERS = {
+    "tfcourse.checker.extraction:Program": {
+        "compiled": "tfcourse.checker.loading:compiled",
+        "load": "tfcourse.checker.loading:load",
+    },
     "tfcourse.checkpoints.architecture:Architecture": {
         "respell": "renames",
         "usual_name": "canonical_name",

@@ -6,6 +6,11 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
+def chapters_folder() -> Path:
+    """Where the chapters are: inside an installed package, or beside it in a checkout."""
+    return PACKAGE / "chapters" if (PACKAGE / "chapters").is_dir() else PACKAGE.parent / "chapters"
+
+
 def package_files(without: Collection[str], package: Path = PACKAGE) -> dict[str, bytes]:
     """Its code and data, under names such as "tfcourse/cli.py", less the folders named."""
     return {

@@ -12,12 +12,12 @@ from classes import ALL_RIGHT, RIGHT, notebook, read_grades, totals, write_assig
 from paths import ROOT
 
 import tfcourse as course
+from tfcourse.checker.isolation.sandbox import best_sandbox
+from tfcourse.checker.isolation.supervisor import Limits
 from tfcourse.checker.key import load_key
 from tfcourse.classroom import assignment
-from tfcourse.classroom.grade import store
 from tfcourse.classroom.contents import Contents
-from tfcourse.classroom.grade.sandbox import best_sandbox
-from tfcourse.classroom.grade.supervisor import Limits
+from tfcourse.classroom.grade import store
 from tfcourse.classroom.grade.verdicts import Grader
 from tfcourse.classroom.grading_keys import build_grading_keys
 

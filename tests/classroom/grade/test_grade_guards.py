@@ -8,7 +8,7 @@ import sys
 import pytest
 from classes import ALL_RIGHT, RIGHT, read_grades, totals
 
-from tfcourse.classroom.grade import sandbox
+from tfcourse.checker.isolation import sandbox
 
 pytestmark = [
     pytest.mark.slow,

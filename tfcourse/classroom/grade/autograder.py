@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
+from tfcourse.checker.isolation.sandbox import best_sandbox
+from tfcourse.checker.isolation.supervisor import Limits
 from tfcourse.classroom.assignment import read_assignment
 from tfcourse.classroom.contents import read_contents
-from tfcourse.classroom.grade.sandbox import best_sandbox
-from tfcourse.classroom.grade.supervisor import Limits
 from tfcourse.classroom.grade.verdicts import Grader
 from tfcourse.classroom.grading_keys import GradingKeys
 from tfcourse.classroom.lms import gradescope

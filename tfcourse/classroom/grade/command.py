@@ -15,12 +15,12 @@ from urllib.parse import quote
 
 from tqdm import tqdm
 
+from tfcourse.checker.isolation.sandbox import best_sandbox
+from tfcourse.checker.isolation.supervisor import Limits
 from tfcourse.classroom.assignment import CHECKOUT_EXERCISES, Assignment, choose, find_exercises
 from tfcourse.classroom.contents import read_contents
 from tfcourse.classroom.grade import reports
-from tfcourse.classroom.grade.sandbox import best_sandbox
 from tfcourse.classroom.grade.store import GRADES, GradeStore
-from tfcourse.classroom.grade.supervisor import Limits
 from tfcourse.classroom.grade.verdicts import Grader, Verdicts
 from tfcourse.classroom.grading_keys import build_grading_keys
 from tfcourse.classroom.lms.exports import open_gradebook, open_submissions

@@ -19,6 +19,29 @@
     return element("button", { type: "button", textContent, onclick, className });
   }
 
+  const savedAnswers = () =>
+    Object.fromEntries(storage.answers().map(([id, saved]) => [id.slice("answer-".length), saved.code]));
+
+  function withVerdict(saved, reply, answers) {
+    const status = reply.status === "not attempted" ? "edited" : (reply.status ?? "wrong");
+    const met = [...new Set([...(saved.met ?? []), ...(reply.mistakes ?? [])])];
+    const used = Object.fromEntries((status === "passed" ? reply.used : []).map((name) => [name, answers[name]]));
+    return { ...saved, status, mistake: reply.mistake ?? null, met, used };
+  }
+
+  // An answer that failed only through another passes once that is mended, as its download would.
+  async function checkAgain(exercises) {
+    for (const exercise of exercises) {
+      const [id, answers] = [`answer-${exercise}`, savedAnswers()];
+      if (storage.get(id)?.status !== "wrong") continue;
+      const reply = await python.run([answers[exercise], exercise, JSON.stringify(answers)], () => {});
+      if (!("printed" in reply)) return;
+      if (reply.status !== "passed" || storage.get(id)?.code !== answers[exercise]) continue;
+      storage.set(id, withVerdict(storage.get(id), reply, answers));
+      cells.find((cell) => cell.id === id)?.restore();
+    }
+  }
+
   class Cell {
     constructor(container) {
       this.id = container.id;
@@ -103,8 +126,8 @@
       running = this;
       refreshButtons();
       const code = this.code;
-      const answers = storage.answers().map(([id, saved]) => [id.slice("answer-".length), saved.code]);
-      const request = [code, this.exercise, JSON.stringify(Object.fromEntries(answers))];
+      const answers = savedAnswers();
+      const request = [code, this.exercise, JSON.stringify(answers)];
       const bar = element("progress", { ariaLabel: "Loading Python" });
       const loading = element("p", {}, "Loading Python ", bar);
       const reply = await python.run(request, (share) => {
@@ -112,15 +135,12 @@
         bar.value = share;
         if (!loading.isConnected) this.output.replaceChildren(loading);
       });
+      const saved = storage.get(this.id);
+      if (this.exercise && "printed" in reply && saved?.code === code) this.save(withVerdict(saved, reply, answers));
+      await checkAgain(reply.dependents ?? []);
       running = null;
       refreshButtons();
       this.show(reply);
-      const saved = storage.get(this.id);
-      if (this.exercise && "printed" in reply && saved?.code === code) {
-        const status = reply.status === "not attempted" ? "edited" : (reply.status ?? "wrong");
-        const met = [...new Set([...(saved.met ?? []), ...(reply.mistakes ?? [])])];
-        this.save({ ...saved, status, mistake: reply.mistake ?? null, met });
-      }
     }
 
     show({ printed, text, html, error }) {

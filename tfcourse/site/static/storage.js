@@ -43,8 +43,17 @@
 
   const answers = () => all().filter(([id]) => id.startsWith("answer-"));
 
+  // An answer keeps its pass if one that it called is changed afterwards. No code means no change.
+  function withUsed([id, entry]) {
+    const used = Object.entries(entry.used ?? {}).map(([other, then]) => [
+      `${id.replace("answer-", "used-")}-${other}`,
+      { ...entry, met: [], code: then === get(`answer-${other}`)?.code ? "" : then },
+    ]);
+    return [[id, entry], ...used];
+  }
+
   function toFile() {
-    const sections = all().map(([id, { code, edited, status, met = [] }]) => {
+    const sections = all().flatMap(withUsed).map(([id, { code, edited, status, met = [] }]) => {
       // Try-it cells travel as comments, so that running the file defines only answers.
       const body = id.startsWith("answer-") ? code : code.replace(/^/gm, "#| ");
       const heading = [id, new Date(edited).toISOString(), status, ...met].join(" ");
@@ -77,11 +86,18 @@
   // Takes a cell from the file only if it is newer than this browser's.
   function merge(bytes) {
     const counts = { loaded: 0, kept: 0 };
-    for (const { id, edited, status, met, lines } of parse(decode(bytes))) {
-      const body = lines.join("\n").trimEnd();
-      const code = id.startsWith("answer-") ? body : body.replace(/^#\| ?/gm, "");
+    const sections = parse(decode(bytes));
+    const codeOf = (wanted) => {
+      const body = sections.findLast(({ id }) => id === wanted)?.lines.join("\n").trimEnd() ?? "";
+      return wanted.startsWith("answer-") ? body : body.replace(/^#\| ?/gm, "");
+    };
+    for (const { id, edited, status, met } of sections.filter(({ id }) => !id.startsWith("used-"))) {
+      const prefix = `${id.replace("answer-", "used-")}-`;
+      const others = id.startsWith("answer-") ? sections.filter((each) => each.id.startsWith(prefix)) : [];
+      const names = others.map((each) => each.id.slice(prefix.length));
+      const used = Object.fromEntries(names.map((name) => [name, codeOf(prefix + name) || codeOf(`answer-${name}`)]));
       const newer = edited > (get(id)?.edited ?? -Infinity);
-      if (newer) set(id, { code, edited, status, met });
+      if (newer) set(id, { code: codeOf(id), edited, status, met, used });
       counts[newer ? "loaded" : "kept"] += 1;
     }
     return counts;

@@ -3,6 +3,7 @@
 import compileall
 import os
 import shutil
+import site
 import subprocess
 import sys
 import sysconfig
@@ -16,7 +17,10 @@ from tfcourse.utils.errors import UserError
 from tfcourse.utils.package import PACKAGE
 
 SYSTEM = ["/usr", "/lib", "/lib64", "/etc/ld.so.cache", "/proc/cpuinfo", "/sys/devices/system/cpu"]
+WORKER = "tfcourse.checker.isolation.worker"
 NOBODY = 65534
+HOME = "/tmp/student"
+MAX_FOLDER_BYTES = 256 << 20
 NO_SANDBOX_WARNING = (
     "bubblewrap is missing or does not work here, so students' code is not confined: it can use "
     "the network, and read or change whatever {who} can. Its time and output are still limited."
@@ -42,22 +46,29 @@ class Sandbox:
         return "" if self.bubblewrap else NO_SANDBOX_WARNING.format(who=who)
 
     def start(self, arguments: Sequence[str], folder: Path) -> "subprocess.Popen[bytes]":
-        """Start Python in a folder, with none of our environment."""
+        """Start Python in an empty folder that it may write to, with none of our environment."""
         threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
         env = {
             **threads,
             "USER": "student",
             "PYTHONHASHSEED": "0",
             "PYTHONPATH": str(PACKAGE.parent),
+            "PYTHONUSERBASE": site.getuserbase(),
+            "PYTHONBREAKPOINT": "0",
+            "PYTHONUTF8": "1",
+            "TFCOURSE_FLAT_FOLDER": "1",
+            "MPLBACKEND": "agg",
+            "CUDA_VISIBLE_DEVICES": "",
+            **dict.fromkeys(["HOME", "USERPROFILE"], HOME if self.bubblewrap else str(folder)),
         }
         env |= {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
         command = [sys.executable, "-B", "-P", *arguments]
         if self.bubblewrap:
-            seen = ["--ro-bind", str(folder), "/student", "--chdir", "/student"]
-            command = [*self.bubblewrap, *seen, "--remount-ro", "/", *command]
+            home = ["--dir", HOME, "--chdir", HOME]
+            command = [*self.bubblewrap, *home, "--remount-ro", "/", *command]
         other: dict[str, Any] = {}
         if self.user is not None:
-            folder.chmod(0o755)
+            os.chown(folder, self.user, self.user)
             other = {"user": self.user, "group": self.user, "extra_groups": []}
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         return subprocess.Popen(
@@ -73,14 +84,12 @@ class Sandbox:
 
 def best_sandbox(secrets: Sequence[Path] = ()) -> Sandbox:
     """The tightest that works. `secrets` are hidden even inside Python's own folders."""
-    for part in ("checker", "classroom"):  # a worker cannot save bytecode, and starts often
-        compileall.compile_dir(PACKAGE / part, quiet=2)
+    # A worker cannot save bytecode, and starts often.
+    compileall.compile_dir(PACKAGE / "checker", quiet=2)
     for sandbox in _candidates([path.resolve() for path in secrets]):
         try:
             with tempfile.TemporaryDirectory() as folder:
-                process = sandbox.start(
-                    ["-c", "import tfcourse.classroom.grade.worker"], Path(folder)
-                )
+                process = sandbox.start(["-c", f"import {WORKER}"], Path(folder))
                 process.communicate()
         except OSError:
             continue
@@ -108,7 +117,7 @@ def _candidates(secrets: list[Path]) -> Iterator[Sandbox]:
             "ALL",
         ]
         isolation += ["--dev", "/dev", "--remount-ro", "/dev"]
-        for size in (["--size", str(64 << 20)], []):  # older versions cannot limit it
+        for size in (["--size", str(MAX_FOLDER_BYTES)], []):  # older versions cannot limit it
             yield Sandbox((*isolation, *size, "--tmpfs", "/tmp", *mounts))
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         yield Sandbox(user=NOBODY)

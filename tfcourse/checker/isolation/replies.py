@@ -1,0 +1,63 @@
+"""Read what a worker sends back, and believe nothing about it except that it is data."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from tfcourse.checker.key import Attempt, Outcome, Step, decode_array
+from tfcourse.checker.recording import MAX_LINES
+
+MAX_TEXT_CHARACTERS = 2000
+MALFORMED = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
+"""What these functions raise on a reply that is not as it should be."""
+
+
+def parse_reply(line: bytes) -> tuple[str, Any]:
+    """A reply's kind, and its content."""
+    ((kind, content),) = dict(json.loads(line, object_hook=_plain_array)).items()
+    return kind, content
+
+
+def _plain_array(fields: dict[str, Any]) -> Any:
+    if "dtype" in fields and np.dtype(str(fields["dtype"])).kind not in "biuf":
+        raise ValueError("not numbers")
+    return decode_array(fields)
+
+
+def _text(value: Any) -> str:
+    return str(value)[:MAX_TEXT_CHARACTERS].encode(errors="replace").decode()
+
+
+def parse_attempt(fields: dict[str, Any], cases: int, probes: int) -> Attempt:
+    """An attempt on so many cases and probes."""
+    outcomes, probed = (
+        [parse_outcome(each) for each in fields[part]] for part in ("outcomes", "probed")
+    )
+    if (len(outcomes), len(probed)) != (cases, probes):
+        raise ValueError("not one outcome for each case")
+    uses = tuple(map(_text, fields["uses"]))
+    shortcut, remarks = _text(fields["shortcut"]), tuple(map(_text, fields["remarks"][:9]))
+    return Attempt(outcomes, probed, shortcut, uses, bool(fields["edited"]), remarks)
+
+
+def parse_outcome(fields: dict[str, Any]) -> Outcome:
+    """What happened on one case, or in one statement."""
+    if not isinstance(fields["value"], np.ndarray | None):
+        raise ValueError("not an array")
+    return Outcome(
+        fields["value"],
+        changed=tuple(map(_text, fields["changed"])),
+        unfinished=bool(fields["unfinished"]),
+        steps=tuple(map(_step, fields["steps"][:MAX_LINES])),
+        **{
+            name: _text(fields[name]) for name in ("error", "complaint", "where", "fault", "advice")
+        },
+    )
+
+
+def _step(fields: dict[str, Any]) -> Step:
+    if not re.fullmatch(r"\w+( -?\d+\.\d+)?", fields["fingerprint"]):
+        raise ValueError("not a fingerprint")
+    return Step(int(fields["line"]), _text(fields["name"]), fields["fingerprint"])
