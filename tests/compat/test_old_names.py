@@ -42,6 +42,16 @@ def test_every_row_of_the_table_leads_somewhere():
             assert getattr(import_module(module), old) is expected
 
 
+def test_a_program_still_loads_and_compiles_an_answer():
+    from tfcourse.grading.extraction import Program
+    from tfcourse.grading.files import parse_cells
+
+    program, namespace = Program(parse_cells(["k = 2\n1 / 0\ndef gelu(x): return k * x"], "a")), {}
+    for code in program.compiled("gelu"):
+        exec(code, namespace)
+    assert program.load("gelu")(3) == namespace["gelu"](3) == 6
+
+
 def test_a_name_that_never_was_is_still_an_error():
     with pytest.raises(ModuleNotFoundError):
         import_module("tfcourse.grading.absent")

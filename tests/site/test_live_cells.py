@@ -185,6 +185,33 @@ def test_an_exercise_from_first_attempt_to_another_browser(phone, browser, addre
     assert code(gelu_cell(phone, address)) == RELU
 
 
+def test_the_download_agrees_with_the_page_as_an_earlier_answer_changes(
+    phone, browser, address, tmp_path
+):
+    caller = "def feed_forward(x, a, b, c, d): return gelu(x @ a + b) @ c + d"
+    earlier, later = gelu_cell(phone, address), phone.locator("#answer-feed_forward")
+
+    def passing(page):
+        page.goto(f"{address}reference/progress.html")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download your answers").click()
+        download.value.save_as(tmp_path / "answers.py")
+        return {each.exercise for each in check_file(tmp_path / "answers.py") if each}
+
+    answer(earlier, RELU)
+    assert "This calls your gelu" in answer(later, caller)
+    answer(earlier, GELU)
+    assert output(later) == "✓ You have solved this."
+    write(earlier, RELU)
+    assert passing(phone) == {"feed_forward"}
+    with browser.new_context() as other:
+        page = other.new_page()
+        page.goto(f"{address}reference/progress.html")
+        page.set_input_files("#tf-progress input", tmp_path / "answers.py")
+        assert "loaded: 2." in page.locator("#tf-progress [role=status]:not(:empty)").inner_text()
+        assert passing(page) == {"feed_forward"}
+
+
 def test_format_1_in_storage_opens_and_a_later_format_is_left_alone(phone, address):
     gelu_cell(phone, address)
     for version, restored in [(1, True), (2, False)]:

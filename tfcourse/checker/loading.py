@@ -2,7 +2,6 @@
 
 import codeop
 from collections.abc import Sequence
-from types import CodeType
 from typing import Any
 
 from tfcourse.checker.checking import verdict
@@ -30,13 +29,6 @@ def load(program: Program, name: str) -> Any:
     if answer is None and name not in kernel.namespace:
         raise errors[min(errors)] if errors else NameError(f"name {name!r} is not defined")
     return kernel.namespace[name] if answer is None else answer
-
-
-def compiled(program: Program, name: str) -> list[CodeType]:
-    """The statements that a name depends on, ready to be run in order."""
-    statements = [program.statements[index] for index in sorted(program.needed_by([name]))]
-    compiler = codeop.Compile()
-    return [compile_statement(statement, compiler) for statement in statements]
 
 
 def _run(

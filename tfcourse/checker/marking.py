@@ -162,7 +162,6 @@ class _Reading:
         self.cut_short = False
         self.judged: dict[Step, Result | None] = {}
         self.at_check: dict[str, Result] = {}
-        self.changed: set[str] = set()  # answers that code has run past since their last check
         self.counts: Counter[tuple[int, str]] = Counter()
         self.judging_seconds = 0.0
         self.answer_died = False
@@ -171,7 +170,7 @@ class _Reading:
         statements = [self.program.statements[index] for index in self.indices]
         keys = [self.setting.keys[name] for name in self.names]
         while time.monotonic() < self.setting.deadline:
-            self.at_check, self.changed, self.counts = {}, set(self.names), Counter()
+            self.at_check, self.counts = {}, Counter()
             try:
                 with self.setting.start(statements, keys) as kernel:
                     self._run_cells(kernel)
@@ -198,7 +197,7 @@ class _Reading:
         if index in marking.fatal or not seconds:
             return False
         self._mind_deadline()
-        self.changed, self.answer_died = set(self.names), False
+        self.answer_died = False
         started = time.monotonic() - self.judging_seconds
         try:
             error = kernel.run(marking.code(index), partial(self._check, kernel, index), seconds)
@@ -212,8 +211,6 @@ class _Reading:
             raise
         finally:
             marking.seconds += time.monotonic() - self.judging_seconds - started
-        if not self.program.statements[index].text.startswith(("tfcourse.check(", "check(")):
-            self.changed = set(self.names)  # it may have gone on after a check
         if error:
             marking.failures[index] = error
         else:
@@ -241,14 +238,12 @@ class _Reading:
         if result is None or result.status == "not attempted":
             return result
         self.at_check[name] = result
-        self.changed.discard(name)
         # The file's code sees what it saw in Jupyter, and learns nothing of the fresh inputs.
         as_practised = result.summary == NOT_ON_FRESH_INPUTS
         return Result(name, "passed", "Correct.") if as_practised else result
 
     def _final(self, kernel: Kernel, name: str) -> Result | None:
-        checked = self.at_check.get(name)
-        if checked is not None and (checked.passed or name not in self.changed):
+        if checked := self.at_check.get(name):
             return checked
         result = self._judged(kernel, (END, name, 0))
         # The feedback is what the learner saw, unless they ran their cells in another order.

@@ -1,5 +1,5 @@
 """Keeps programs that were written for earlier releases working. Nothing new belongs here.
 
-`table` lists every old name, `importing` applies it, and `retired` holds the few things that have
-no successor to point to.
+`table` lists every old name, `importing` applies it, and `retired` and `programs` hold the few
+things that have no successor to point to.
 """

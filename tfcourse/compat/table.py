@@ -177,8 +177,8 @@ NAMES = {
 
 MEMBERS = {
     "tfcourse.checker.extraction:Program": {
-        "compiled": "tfcourse.checker.loading:compiled",
-        "load": "tfcourse.checker.loading:load",
+        "compiled": "tfcourse.compat.programs:compiled",
+        "load": "tfcourse.compat.programs:load",
     },
     "tfcourse.checkpoints.architecture:Architecture": {
         "respell": "renames",

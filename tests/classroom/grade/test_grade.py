@@ -13,7 +13,7 @@ from paths import ROOT
 
 import tfcourse as course
 from tfcourse.checker.isolation.sandbox import best_sandbox
-from tfcourse.checker.isolation.supervisor import Limits
+from tfcourse.checker.isolation.supervisor import Limits, RemoteKernel
 from tfcourse.checker.key import load_key
 from tfcourse.classroom import assignment
 from tfcourse.classroom.contents import Contents
@@ -104,9 +104,13 @@ def test_a_table_of_the_practice_answers_scores_nothing(grader):
     assert all("but not on fresh ones" in each["summary"] for each in results.values())
 
 
-def test_a_worker_is_sent_no_expected_value(grader):
-    for texts in grader._input_only_keys.values():
-        assert all(json.loads(t)["expected"] == json.loads(t)["mistakes"] == [] for t in texts)
+def test_a_worker_is_sent_nothing_that_says_what_a_fresh_case_gives(grader, monkeypatch):
+    sent, send = [], RemoteKernel._send
+    monkeypatch.setattr(RemoteKernel, "_send", lambda self, m: sent.append(m) or send(self, m))
+    assert verdicts(grader, {"gelu": RIGHT["gelu"]})["gelu"]["status"] == "passed"
+    keys = [message[2] for message in sent[1:] if message[0] == "attempt"]
+    assert len(keys) == 2 and not any(key.expected or key.mistakes for key in keys)
+    assert sent[0]["files"]["keys/gelu.json"].decode() == grader.keys.practice["gelu"].to_json()
 
 
 def test_the_report_counts_mistakes_that_were_mended_and_links_to_their_section(grade, tmp_path):
