@@ -41,6 +41,7 @@ def run_tasks(
     replies: list[bytes] = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for name, data in modules.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(data)
         while rest := job["tasks"][len(replies) :]:
             message = marshal.dumps({**job, "tasks": rest, **vars(limits)})
