@@ -1,7 +1,9 @@
 """Made-up classes for the classroom tests. Their answers come from the exercise files."""
 
 import csv
+import io
 import json
+import zipfile
 
 from answers import EXERCISES
 
@@ -19,6 +21,14 @@ def write_files(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return folder
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()
 
 
 def write_assignment(path, points=POINTS):

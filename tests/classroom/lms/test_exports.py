@@ -1,20 +1,23 @@
-"""Finding students and their files, and filling in a platform's gradebook."""
-
-import zipfile
+"""Finding students and their files in a download."""
 
 import pytest
-from classes import write_files
+from classes import write_files, zipped
 
-from tfcourse.classroom import submissions
-from tfcourse.classroom.lms.exports import open_gradebook, open_submissions
-from tfcourse.classroom.marks import Row
+from tfcourse.classroom.contents import read_contents
+from tfcourse.classroom.lms import exports
+from tfcourse.utils.errors import UserError
 
 
-def zipped(path, files):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return path
+def download(tmp_path, names, form="zip"):
+    files = {"all/" * (form == "zipped folder") + name: "x = 1" for name in names}
+    if form == "folder":
+        return write_files(tmp_path, files)
+    return write_files(tmp_path, {"a.zip": zipped(files)}) / "a.zip"
+
+
+def students(place):
+    with exports.open_submissions(place) as found:
+        return [(s.student, s.id, s.late, sorted(f.name for f in s.files)) for s in found]
 
 
 @pytest.mark.parametrize("form", ["folder", "zip", "zipped folder"])
@@ -45,95 +48,145 @@ def zipped(path, files):
             ],
         ),
         (
-            ["hw_1_2_ann.py", "hw_1_2_bob.py"],
-            [(f"hw_1_2_{name}", "", False, [f"hw_1_2_{name}.py"]) for name in ("ann", "bob")],
+            [
+                "anon_aB3xZ_901_a.py",
+                "anon_aB3xZ_902_b.py",
+                "LATE_anon_12345_903_a.py",
+                "anon_Qw9Er_text.html",
+            ],
+            [
+                ("anon_12345", "", True, ["a.py"]),
+                ("anon_aB3xZ", "", False, ["a.py", "b.py"]),
+                ("anon_Qw9Er", "", False, ["text.html"]),
+            ],
+        ),
+        (  # Members of a Canvas group who are graded one by one share their attachment.
+            ["ann_11_901_w.py", "bo_12_901_w.py", "cy_13_902_w.py"],
+            [(n, id, False, ["w.py"]) for n, id in [("ann", "11"), ("bo", "12"), ("cy", "13")]],
+        ),
+        (
+            [
+                ". Raj_7_assignsubmission_file/w.py",
+                "._. Raj_7_assignsubmission_file_w.py",
+                "Default group_assignsubmission_file/w.py",
+            ],
+            [(". Raj", "7", False, ["w.py"]), ("Default group", "", False, ["w.py"])],
+        ),
+        (  # Each student has named a file as the other platform would.
+            ["ann_11_901_Bo_8_assignsubmission_file_w.py", "Cy_9_assignsubmission_file_a_1_2_w.py"],
+            [
+                ("ann", "11", False, ["Bo_8_assignsubmission_file_w.py"]),
+                ("Cy", "9", False, ["a_1_2_w.py"]),
+            ],
+        ),
+        (
+            [
+                "monday/ann_11_901_w.py",
+                "monday/bo_12_902_w.py",
+                "tuesday/in/Cy_8_assignsubmission_file/w.py",
+                "tuesday/in/Di_9_assignsubmission_file/w.py",
+            ],
+            [
+                (name, id, False, ["w.py"])
+                for name, id in [("ann", "11"), ("bo", "12"), ("Cy", "8"), ("Di", "9")]
+            ],
+        ),
+        (
+            ["ann/w.py", "ann/a_1_10_x.csv", "ann/b_2_20_x.csv", "bo/cy_13_903_w.py"],
+            [
+                ("ann", "", False, ["a_1_10_x.csv", "b_2_20_x.csv", "w.py"]),
+                ("bo", "", False, ["cy_13_903_w.py"]),
+            ],
         ),
     ],
 )
 def test_layouts(tmp_path, form, names, expected):
-    files = {"all/" * (form == "zipped folder") + name: "x = 1" for name in names}
-    download = (
-        write_files(tmp_path, files) if form == "folder" else zipped(tmp_path / "a.zip", files)
-    )
-    with open_submissions(download) as found:
-        assert [
-            (s.student, s.id, s.late, sorted(f.name for f in s.files)) for s in found
-        ] == expected
+    place = download(tmp_path, names, form)
+    assert students(place) == expected
+    with exports.open_submissions(place) as found:
         assert found[0].files[0].read() == b"x = 1"
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        ["hw_1_2_ann", "hw_1_2_bob"],
+        ["week_1_20240101_ann", "week_1_20240101_bo"],
+        ["week_1_20240101_ann", "week_1_20240102_bo"],
+        ["cs50_1_20240101_ann", "cs50_1_202401021030_bo"],
+        ["cs50_1_1_ann", "cs50_1_1_bo", "cs50_1_2_cy"],
+        ["cs50_1_001_ann", "cs50_1_002_bo"],
+        ["CS50 Lab_1_1001_ann", "CS50 Lab_1_1002_bo"],
+        ["ann_1_1001_w", "bo_1_1002_w"],
+        ["ann_1001_1_w", "bo_1002_1_w"],
+        ["tuesday_late_1_20240101_ann", "tuesday_late_1_20240102_bo"],
+    ],
+    ids=lambda stems: stems[-1],
+)
+def test_names_that_only_resemble_canvass_are_separate_students_on_time(tmp_path, stems):
+    found = students(download(tmp_path, [f"{stem}.ipynb" for stem in stems]))
+    assert found == [(stem, "", False, [f"{stem}.ipynb"]) for stem in stems]
+
+
+def test_two_people_with_one_number_are_not_merged(tmp_path):
+    names = ["Ann_7_assignsubmission_file/w.py", "Red_7_assignsubmission_file/w.py"]
+    with pytest.raises(UserError, match="would share one row of marks"):
+        students(download(tmp_path, names))
+
+
+BLACKBOARD = [f"Week 1_{who}_attempt_2026-09-14-10-15-00_w.py" for who in ("aone", "b_two")]
+BRIGHTSPACE = [f"5001-77 - Ann One - Sep {day}, 2026 915 PM/w.py" for day in (13, 14)]
+
+
+@pytest.mark.parametrize("form", ["folder", "zip"])
+@pytest.mark.parametrize("wrapper", ["", "all/"])
+@pytest.mark.parametrize(
+    ("platform", "names"),
+    [("Blackboard", BLACKBOARD), ("Brightspace", [*BRIGHTSPACE, "index.html"])],
+)
+def test_other_platforms_downloads_are_refused_by_name(tmp_path, form, wrapper, platform, names):
+    with pytest.raises(UserError, match=f"is {platform}'s download"):
+        students(download(tmp_path, [wrapper + name for name in names], form))
+
+
+def test_the_advice_for_other_platforms_works(tmp_path):
+    names = [f"ann/{BLACKBOARD[0]}", f"bo/{BLACKBOARD[1]}"]
+    assert [each[0] for each in students(download(tmp_path, names))] == ["ann", "bo"]
+
+
+def test_one_students_clutter_costs_nobody_else(tmp_path):
+    files = {f"{who}/w.py": "x = 1" for who in ("ann", "bo", "cy", "di")}
+    files |= {f"bo/.venv/lib/{n}.py": "" for n in range(25_000)}
+    files |= {f"cy/images/{n}.npy": "" for n in range(20_001)}
+    files["di/w.zip"] = b"not a zip"
+    (tmp_path / "a.zip").write_bytes(zipped(files))
+    with exports.open_submissions(tmp_path / "a.zip") as found:
+        ann, bo, cy, di = map(read_contents, found)
+    assert ann == bo and ann.files == di.files == {"w.py": b"x = 1"} and not ann.problems
+    assert not cy.files and "over 20,000 files" in cy.problems[0]
+    assert di.problems == ["w.zip is not a zip, or is cut short."]
+
+
+@pytest.mark.parametrize("form", ["folder", "zip"])
+def test_an_environment_is_left_out_whatever_its_name(tmp_path, form):
+    names = ["a/w.py", "a/e/pyvenv.cfg", "a/e/bin/x.py", "a/c/conda-meta/h", "a/c/lib/os.py"]
+    found = students(download(tmp_path, [*names, "b/lib/mine.py"], form))
+    assert [each[3] for each in found] == [["e/pyvenv.cfg", "w.py"], ["lib/mine.py"]]
 
 
 @pytest.mark.parametrize(
     "name", ["../up.py", "/root.py", "a/../../up.py", "C:\\up.py", "..\\up.py"]
 )
 def test_a_zip_that_escapes_is_refused(tmp_path, name):
-    with pytest.raises(ValueError, match="points outside its folder"):
-        open_submissions(zipped(tmp_path / "a.zip", {"ann.py": "", name: ""})).__enter__()
+    with pytest.raises(UserError, match="points outside its folder"):
+        students(download(tmp_path, ["ann.py", name]))
 
 
-def test_a_zip_over_the_limits_or_cut_short_is_refused(tmp_path, monkeypatch):
-    path = zipped(tmp_path / "a.zip", {f"{n}.py": "x" for n in range(4)})
-    monkeypatch.setattr(submissions, "MAX_FILES", 3)
-    with pytest.raises(ValueError, match="over the limit of 3 files"):
-        open_submissions(path).__enter__()
+def test_a_zip_over_the_limit_or_cut_short_is_refused(tmp_path, monkeypatch):
+    path = download(tmp_path, [f"{n}.py" for n in "abcd"])
+    monkeypatch.setattr(exports, "MAX_SUBMISSIONS", 3)
+    with pytest.raises(UserError, match="over the limit of 3 submissions"):
+        students(path)
     path.write_bytes(path.read_bytes()[:-30])
-    with pytest.raises(ValueError, match="not a zip, or is cut short"):
-        open_submissions(path).__enter__()
-
-
-CANVAS = (
-    "Student,ID,SIS User ID,SIS Login ID,Section,Week 0 (4),Week 1 (5),Current Score\r\n"
-    "    Points Possible,,,,,5.00,20.00,(read only)\r\n"
-    '"Núñez, Ana",11,007,anu,A,3.50,{},70\r\n'
-    '"Lee, Bo",12,008,blee,A,,{},\r\n'
-    '"Lee, Bo",13,009,blee2,A,1,{},"x ""y"""\r\n'
-    '"Wu, Cy",14,010,cwu,A,1,2.00,9'
-)
-MOODLE = (
-    '"ID";"Vollständiger Name";"E-Mail-Adresse";"Status";"Bewertung";"Bestwertung";"Änderbar"\n'
-    '"Teilnehmer/in7";"Ana Núñez";"ana@example.org";"Abgegeben";"{}";"100,00";"Ja"\n'
-    '"Teilnehmer/in8";"Bo Lee";"bo@example.org";"Zwei\nZeilen";"{}";"100,00";"Ja"\n'
-)
-
-
-def filled(tmp_path, text, encoding, rows, column=None, title="week 1"):
-    (tmp_path / "export.csv").write_bytes(text.encode(encoding))
-    rows = [Row(name, id, automatic={"a": mark}) for name, id, mark in rows]
-    return open_gradebook(tmp_path / "export.csv", title, column).fill(rows, 8)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_canvas_gets_scaled_marks_and_not_another_byte_changes(tmp_path, encoding):
-    rows = [("nunezana", "11", 3), ("blee2", "", 8), ("leebo", "12", None), ("new", "99", 1)]
-    result = filled(tmp_path, CANVAS.format("", "", "1"), encoding, rows)
-    assert result.data == CANVAS.format("7.5", "", "20").encode(encoding)
-    assert (result.lists["unmatched"], result.lists["missing"]) == (["new"], ["Wu, Cy"])
-
-
-def test_names_that_clash_get_no_mark(tmp_path):
-    rows = [("Bo Lee", "", 8), ("Ana Nunez", "", 4), ("anu", "", 5)]
-    result = filled(tmp_path, CANVAS.format("", "", ""), "utf-8", rows)
-    assert result.data == CANVAS.format("", "", "").encode()
-    assert result.lists["ambiguous"] == ["Bo Lee", "Ana Nunez", "anu"]
-
-
-def test_moodle_in_another_language(tmp_path):
-    result = filled(tmp_path, MOODLE.format("", ""), "utf-8-sig", [("Ana", "7", 1), ("bo", "", 8)])
-    assert result.data == MOODLE.format("12,5", "100").encode("utf-8-sig")
-
-
-def test_the_column_is_never_guessed(tmp_path):
-    export = CANVAS.format("", "", "")
-    with pytest.raises(ValueError, match=r"Use --column.*'Week 0 \(4\)', 'Week 1 \(5\)'"):
-        filled(tmp_path, export, "utf-8", [], title="Homework")
-    assert b",2.5," in filled(tmp_path, export, "utf-8", [("", "11", 4)], "Week 0").data
-    with pytest.raises(ValueError, match="neither Canvas's gradebook"):
-        filled(tmp_path, "name,mark\nann,1\n", "utf-8", [])
-
-
-def test_the_maximum_is_found_in_any_language_and_never_silently_missed(tmp_path):
-    export = CANVAS.format("", "", "").replace("Points Possible", "Puntos posibles")
-    assert (
-        b",10," in filled(tmp_path, export.replace(",11,", ",11.0,"), "utf-8", [("", "11", 4)]).data
-    )
-    with pytest.raises(ValueError, match="should be a plain number, not 'n/a'"):
-        filled(tmp_path, export.replace("20.00", "n/a"), "utf-8", [])
+    with pytest.raises(UserError, match="not a zip, or is cut short"):
+        students(path)

@@ -59,6 +59,8 @@ def grade(
         exercises = find_exercises(folders)
         task = choose(exercises, assignment)
         export = open_gradebook(gradebook, task.title, column) if gradebook else None
+        if export:
+            export.require_same_platform(submissions)
         store = GradeStore(out, seed, task)
         keys = build_grading_keys(
             {n: each for n, each in exercises.items() if n in task.points}, store.seed

@@ -13,6 +13,7 @@ from tfcourse.authoring.chapters import Section
 from tfcourse.classroom.assignment import Assignment
 from tfcourse.classroom.grade.verdicts import Verdicts
 from tfcourse.classroom.grading_keys import GradingKeys
+from tfcourse.classroom.lms.gradebook import LISTS
 from tfcourse.classroom.marks import Row
 from tfcourse.classroom.spreadsheet import format_mark
 from tfcourse.utils.grammar import counted
@@ -20,9 +21,7 @@ from tfcourse.utils.grammar import counted
 MAX_MISCONCEPTIONS, BINS = 15, 10
 MEANINGS = {
     "unreadable": "Nothing could be graded, so their marks are blank",
-    "unmatched": "Handed in, but not found in the gradebook",
-    "ambiguous": "Left out of the gradebook, because names clash",
-    "missing": "In the gradebook, but handed nothing in",
+    **LISTS,
     "late": "Handed in late, with no penalty applied",
     "doubled": "Answered an exercise in two files, of which the later counts",
 }

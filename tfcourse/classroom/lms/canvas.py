@@ -1,55 +1,160 @@
 """Canvas: the names in its download, and its gradebook."""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from dataclasses import replace
 
-from tfcourse.classroom.lms.gradebook import PlatformGradebook
+from tfcourse.classroom.lms.gradebook import Match, PlatformGradebook, columns_named, normalised
+from tfcourse.classroom.marks import Row
 from tfcourse.classroom.spreadsheet import Sheet, parse_number
 from tfcourse.classroom.submissions import File, Submission
 from tfcourse.utils.errors import UserError
 
-FILE_NAME = re.compile(
-    r"(?P<name>.+?)_(?P<late>late_)?(?P<id>\d+)_(?:(?P<n>\d+)_|(?=text\.|link\.))(?P<file>.+)", re.I
+NAME = "Canvas"
+_ATTACHMENT = r"_(?:(?P<n>[1-9]\d*)_|(?=(?:text|link)\.html))(?P<file>[^/]+)"
+FILE_NAME = re.compile(rf"(?P<name>[^/]+?)_(?P<late>late_)?(?P<id>[1-9]\d*){_ATTACHMENT}", re.I)
+ANONYMOUS_FILE_NAME = re.compile(rf"(?P<late>LATE_)?(?P<name>anon_[^\W_]+){_ATTACHMENT}")
+# People name files in the same shape, as in week_1_20240101_ann.ipynb.
+NOT_A_PERSON = re.compile(
+    r"(.*[\W_])?(assignment|ch|chapter|ex|exam|exercise|homework|hw|lab|project|ps|pset|quiz"
+    r"|sheet|task|week|worksheet)",
+    re.I,
 )
+DATE = re.compile(r"20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
+
 NAME_HEADINGS = ("student", "sis user id", "sis login id")
+ID_HEADINGS = ("SIS User ID", "SIS Login ID", "Integration ID", "Root Account")
+ASSIGNMENT = re.compile(r"(?P<title>.*?)\s*\(\d+\)", re.S)
+POINTS_POSSIBLE = "Points Possible"
 
 
 def identify(files: list[File]) -> list[Submission | None]:
     """For each file that Canvas named, a submission of that file alone."""
     matches = [FILE_NAME.fullmatch(file.name) for file in files]
-    # Canvas numbers every attachment differently, which tells its names from "hw_1_2_ann.py".
-    numbers = Counter(found["n"] for found in matches if found)
+    genuine = _genuine([found for found in matches if found])
 
     def submission(file: File, found: re.Match[str] | None) -> Submission | None:
-        if not found or "/" in file.name or (found["n"] and numbers[found["n"]] > 1):
+        if anonymous := ANONYMOUS_FILE_NAME.fullmatch(file.name):
+            found, id = anonymous, ""
+        elif found and found["id"] in genuine:
+            id = found["id"]
+        else:
             return None
-        named = File(found["file"], file.read, int(found["n"] or 0))
-        return Submission(found["name"], found["id"], bool(found["late"]), [named])
+        named = replace(file, name=found["file"], order=int((found["n"] or "0")[:30]))
+        return Submission(found["name"], id, bool(found["late"]), [named], NAME)
 
     return list(map(submission, files, matches))
+
+
+def _genuine(matches: list[re.Match[str]]) -> set[str]:
+    """The user ids whose files are numbered as Canvas numbers them."""
+    numbers = [found["n"] for found in matches if found["n"]]
+    if numbers and (all(map(DATE.fullmatch, numbers)) or len(numbers) > len(set(numbers)) == 1):
+        return set()
+    names, attachments = defaultdict(set), defaultdict(set)
+    for found in matches:
+        names[found["id"]].add(normalised(found["name"]))
+        attachments[found["n"]].add(found["file"])
+    # A user has one name. So has an attachment, though the members of a group share it.
+    return set(names) - {
+        found["id"]
+        for found in matches
+        if len(names[found["id"]]) > 1
+        or (found["n"] and len(attachments[found["n"]]) > 1)
+        or NOT_A_PERSON.fullmatch(found["name"])
+    }
 
 
 class CanvasGradebook(PlatformGradebook):
     """The export of *Grades*, which has a column for every assignment."""
 
+    platform = NAME
+
     @staticmethod
-    def recognises(sheet: Sheet) -> bool:
-        """Whether a sheet is one."""
-        return [heading.casefold() for heading in sheet.headings[:2]] == ["student", "id"]
+    def recognises(headings: list[str]) -> bool:
+        """Whether these are its headings."""
+        found = {*map(normalised, headings)}
+        named = "student" in found or {"lastname", "firstname"} <= found
+        return named and "id" in found
 
     def __init__(self, sheet: Sheet, title: str, column: str | None) -> None:
         self.sheet = sheet
-        self.ids = {n: sheet.rows[n][1].removesuffix(".0") for n in sheet.body if sheet.rows[n][1]}
-        self.name_columns = [
-            n for n, h in enumerate(sheet.headings) if h.casefold() in NAME_HEADINGS
-        ]
-        assignments = {n: h for n, h in enumerate(sheet.headings) if re.search(r" \(\d+\)$", h)}
-        self.column = self._find_column(column or title, assignments, exact=column is not None)
-        # The maximum is in the last of the rows above the students, whatever it is called.
-        above = [sheet.rows[n][self.column] for n in sheet.body if n < min(self.ids, default=0)]
-        self.out_of = above[-1] if above else ""
-        if self.out_of and parse_number(self.out_of) is None:
+        whole = self._named("Student") is not None
+        self._name_headings = ["Student"] if whole else ["LastName", "FirstName"]
+        self._name_parts = [columns_named(sheet.headings, h)[0] for h in self._name_headings]
+        self.name_columns = columns_named(sheet.headings, *NAME_HEADINGS)
+        self.ids = self._read_ids()
+        self.column = self._find_column(column, title)
+        self._set_maximum(self._points_possible(), "points possible")
+
+    def _named(self, heading: str) -> int | None:
+        return next(iter(columns_named(self.sheet.headings, heading)), None)
+
+    def _read_ids(self) -> dict[int, str]:
+        ids, column = {}, columns_named(self.sheet.headings, "ID")[0]
+        for line in self.sheet.body:
+            cell = self.sheet.rows[line][column]
+            if found := re.fullmatch(r"'?0*(\d+)(?:[.,]0{1,2})?", cell):
+                ids[line] = found[1]
+            elif cell:
+                raise UserError(
+                    f"In {self.sheet.path}, the ID of {self._name(line)!r} is {cell!r}, which is "
+                    "not Canvas's number for them: export it again, and use it as it comes."
+                )
+        return ids
+
+    def _find_column(self, column: str | None, title: str) -> int:
+        headings = self.sheet.headings
+        titles = {n: m["title"] for n, h in enumerate(headings) if (m := ASSIGNMENT.fullmatch(h))}
+        wanted = (column or title).casefold().split()
+        found = [n for n in titles if headings[n].casefold().split() == wanted]
+        found = found or [n for n in titles if titles[n].casefold().split() == wanted]
+        if not found and column is None and len(titles) == 1:
+            found = [n for n in titles if self._may_be_ours(n, titles[n], title)]
+        if len(found) != 1:
+            listed = ", ".join(repr(headings[n]) for n in titles)
+            advice = f"Use --column to say where in {self.sheet.path} the marks go."
+            if column:
+                advice = f"No one column of {self.sheet.path} is {column!r}: change --column."
+            raise UserError(f"{advice} It has {listed or 'none: make the assignment first'}.")
+        return found[0]
+
+    def _may_be_ours(self, column: int, its_title: str, title: str) -> bool:
+        """A lone assignment is, unless its marks or its number show that it is another week's."""
+        its, ours = ([*map(int, re.findall(r"\d+", each))] for each in (its_title, title))
+        marked = any(parse_number(self.sheet.rows[line][column]) is not None for line in self.ids)
+        return not marked and (its == ours or not its or not ours)
+
+    def _points_possible(self) -> set[str]:
+        """Sorting moves their row. If it is translated, its "(read only)" cells still mark it."""
+        rows = [self.sheet.rows[line] for line in self.sheet.body if line not in self.ids]
+        found = [row for row in rows if columns_named(row, POINTS_POSSIBLE)]
+        found = found or [row for row in rows if any(re.fullmatch(r"\(\D+\)", c) for c in row)]
+        if not found:
             raise UserError(
-                f"In {sheet.path}, the points possible for {sheet.headings[self.column]} "
-                f"should be a plain number, not {self.out_of!r}."
+                f"{self.sheet.path} has no {POINTS_POSSIBLE} row, so the marks cannot be scaled: "
+                "export it again, and keep that row."
             )
+        return {row[self.column] or "0" for row in found}
+
+    def _name(self, line: int) -> str:
+        return ", ".join(filter(None, (self.sheet.rows[line][n] for n in self._name_parts)))
+
+    def _match_number(self, row: Row, line: int) -> Match:
+        # A group's work has the group's name, and the number of one member.
+        return Match([line], "ambiguous" if self._lines_named(row.student) else "unconfirmed")
+
+    def _enter(self, line: int, mark: float) -> tuple[str, str]:
+        kept = {"EX": ("EX", "excused"), "N/A": ("", "blocked")}
+        return kept.get(self.sheet.rows[line][self.column].upper()) or super()._enter(line, mark)
+
+    def _upload(self, cells: dict[int, str]) -> list[list[str]]:
+        """Canvas wants these headings in this order, and erases a mark whose cell is blank."""
+        others = {h: n for h in [*ID_HEADINGS, "Section"] if (n := self._named(h)) is not None}
+        added = ["Section"] * ("Section" not in others)
+        headings = [*self._name_headings, "ID", *others, *added, self.sheet.headings[self.column]]
+        table = [headings, [f"    {POINTS_POSSIBLE}", *[""] * (len(headings) - 2), self.out_of]]
+        for line, cell in cells.items():
+            ids = [self.ids[line], *self._cells(line, others.values()), *[""] * len(added)]
+            table.append([*self._cells(line, self._name_parts), *ids, cell])
+        return table

@@ -1,11 +1,15 @@
 """Open what an instructor exported, whichever platform it came from."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from tfcourse.classroom.lms import canvas, moodle
+from tfcourse.classroom.contents import CODE
+from tfcourse.classroom.lms import canvas, moodle, unsupported
 from tfcourse.classroom.lms.gradebook import PlatformGradebook
+from tfcourse.classroom.marks import Row
 from tfcourse.classroom.spreadsheet import Sheet
 from tfcourse.classroom.submissions import (
     File,
@@ -17,17 +21,26 @@ from tfcourse.classroom.submissions import (
 )
 from tfcourse.utils.errors import UserError
 
+MAX_SUBMISSIONS = 20_000
+MAX_TITLE_ROWS, MAX_WRAPPING_FOLDERS = 10, 3
+
 
 def open_gradebook(path: Path, title: str, column: str | None) -> PlatformGradebook:
     """An exported gradebook, whose marks go in `column`, or else the one named `title`."""
     sheet = Sheet(path)
-    if canvas.CanvasGradebook.recognises(sheet):
-        return canvas.CanvasGradebook(sheet, title, column)
-    if moodle.MoodleGradebook.recognises(sheet):
-        return moodle.MoodleGradebook(sheet, column)
+    lines = [line for line, row in enumerate(sheet.rows) if any(row)]
+    width = max(map(len, sheet.rows))
+    sheet.rows = [row + [""] * (width - len(row)) for row in sheet.rows]
+    for above, line in enumerate(lines[: MAX_TITLE_ROWS + 1], start=1):
+        sheet.headings, sheet.body = sheet.rows[line], lines[above:]
+        unsupported.refuse_gradebook(sheet.headings, path)
+        if canvas.CanvasGradebook.recognises(sheet.headings):
+            return canvas.CanvasGradebook(sheet, title, column)
+        if moodle.MoodleGradebook.recognises(sheet.headings, [sheet.rows[n] for n in sheet.body]):
+            return moodle.MoodleGradebook(sheet, column)
     raise UserError(
-        f"{path} is neither Canvas's gradebook, which begins with Student and ID, nor "
-        "Moodle's grading worksheet, whose rows begin with a participant's number."
+        f"{path} is neither Canvas's gradebook, with the headings Student and ID, nor the "
+        "grading worksheet of a Moodle assignment, with Identifier, Grade and Maximum grade."
     )
 
 
@@ -43,34 +56,84 @@ def open_submissions(place: Path) -> Iterator[list[Submission]]:
             yield _by_student(_unwrapped(files_in_zip(archive, str(place))), [], place)
 
 
+def _by_folder(files: list[File]) -> dict[str, list[File]]:
+    """The files in each top folder, by their paths from it. Those in none are under no name."""
+    folders = defaultdict(list)
+    for file in files:
+        top, _, rest = file.name.partition("/")
+        folders[top if rest else ""].append(replace(file, name=rest or top))
+    return folders
+
+
 def _unwrapped(files: list[File]) -> list[File]:
     """Zipping a folder puts everything inside one more, which is not a student."""
-    tops = {file.name.partition("/")[0] for file in files}
-    if len(tops) != 1 or moodle.identify(files[0]) or not all("/" in file.name for file in files):
+    folders = _by_folder(files)
+    if len(folders) != 1 or moodle.identify(files[0]):
         return files
-    return [File(file.name.partition("/")[2], file.read, file.order) for file in files]
+    return next(iter(folders.values()))
+
+
+def _with_downloads_lifted(files: list[File], depth: int = 0) -> list[File]:
+    """A folder that holds a platform's download, such as one section's, is not a student either."""
+    folders = _by_folder(files)
+    lifted = folders.pop("", [])
+    for folder, inside in folders.items():
+        may_wrap = depth < MAX_WRAPPING_FOLDERS and not moodle.FILE_NAME.fullmatch(folder)
+        if may_wrap and _is_download(inner := _with_downloads_lifted(inside, depth + 1)):
+            lifted += inner
+        else:
+            lifted += [replace(file, name=f"{folder}/{file.name}") for file in inside]
+    return lifted
+
+
+def _is_download(files: list[File]) -> bool:
+    parts = _identify(files)
+    strays = [file for file, part in zip(files, parts, strict=True) if not part.platform]
+    students = {(part.student, part.id) for part in parts if part.platform}
+    return len(students) > 1 and not any(CODE.fullmatch(file.name) for file in strays)
+
+
+def _identify(files: list[File]) -> list[Submission]:
+    """For each file, a submission of that file alone."""
+    parts = []
+    for file, from_canvas in zip(files, canvas.identify(files), strict=True):
+        # A platform puts its name first. A later one is only what the student called the file.
+        found = sorted(filter(None, [moodle.identify(file), from_canvas]), key=lambda s: s.student)
+        parts.append(found[0] if found else _named_by_path(file))
+    return parts
 
 
 def _by_student(files: list[File], folders: list[str], source: Path) -> list[Submission]:
-    parts = [
-        moodle.identify(file) or from_canvas or _named_by_path(file)
-        for file, from_canvas in zip(files, canvas.identify(files), strict=True)
-    ]
-    for name in folders:  # an empty folder still gets its row
-        found = moodle.FILE_NAME.fullmatch(name)
-        parts.append(Submission(found["name"], found["id"]) if found else Submission(name))
+    empty = sorted(set(folders) - set(_by_folder(files)))  # each still gets its row
+    files = _with_downloads_lifted(files)
+    parts = _identify(files)
+    parts += [moodle.identify(File(name, bytes)) or Submission(name) for name in empty]
+    names = [part.student for part in [*parts, *_identify(_unwrapped(files))] if not part.platform]
+    unsupported.refuse_download(set(names), source)
     students: dict[str, Submission] = {}
     for part in parts:
-        key = part.id or part.student.casefold()
-        whole = students.setdefault(key, Submission(part.student, part.id))
+        whole = students.setdefault(Row(part.student, part.id).key, replace(part, files=[]))
+        if _identity(whole) != _identity(part):
+            first, second = (f"{each.student} {each.id}".strip() for each in (whole, part))
+            raise UserError(
+                f"In {source}, {first!r} and {second!r} would share one row of marks: rename one, "
+                "or grade them apart."
+            )
         whole.files += part.files
         whole.late |= part.late
     if not students:
         raise UserError(f"There are no submissions in {source}.")
+    if len(students) > MAX_SUBMISSIONS:
+        raise UserError(f"{source} is over the limit of {MAX_SUBMISSIONS:,} submissions.")
     return sorted(students.values(), key=lambda each: (each.student.casefold(), each.id))
+
+
+def _identity(part: Submission) -> tuple[str, str]:
+    """People are loose about capitals, but Canvas's anonymous ids differ by them."""
+    return part.id, part.student if part.platform and not part.id else part.student.casefold()
 
 
 def _named_by_path(file: File) -> Submission:
     top, _, rest = file.name.partition("/")
     student = top if rest else PurePosixPath(top).stem
-    return Submission(student, files=[File(rest or top, file.read, file.order)])
+    return Submission(student, files=[replace(file, name=rest or top)])

@@ -1,94 +1,187 @@
-"""Put marks into the file that a platform exported, and change nothing else in it."""
+"""From the gradebook that a platform exported, and the marks, to the file that it takes back."""
 
 import re
 import unicodedata
-from collections import Counter
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from tfcourse.classroom.marks import Row
-from tfcourse.classroom.spreadsheet import Sheet, format_mark, parse_number
+from tfcourse.classroom.spreadsheet import Sheet, escape_formula, format_mark, parse_number, to_csv
+from tfcourse.classroom.submissions import Submission
 from tfcourse.utils.errors import UserError
+
+LISTS = {
+    "unmatched": "Handed in, but not found in the gradebook",
+    "ambiguous": "Left out of the gradebook, because names or numbers clash",
+    "unconfirmed": "Entered by number alone, since the gradebook has another name for it",
+    "excused": "Excused in the gradebook, and left so",
+    "blocked": "Left out of the gradebook, where the mark is locked, hidden or out of range",
+    "replaced": "Had another mark in the gradebook, which the upload replaces",
+    "missing": "In the gradebook, but handed nothing in",
+}
+"""Why someone may need a look, once the gradebook is filled."""
 
 
 @dataclass
 class FilledGradebook:
-    """The gradebook with marks in it, and those who need a look, under the reason why."""
+    """The file to upload, and those who need a look, under the reason why."""
 
     data: bytes
     lists: dict[str, list[str]] = field(default_factory=dict)
 
 
-def _normalised(name: str) -> str:
+class Match(NamedTuple):
+    """The rows of an export that one submission belongs to, and how that is known."""
+
+    lines: list[int]
+    kind: Literal["student", "team", "unconfirmed", "ambiguous"] = "student"
+
+
+def normalised(name: str) -> str:
     """Canvas writes "Núñez, Ana" as "nunezana" in file names."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
 
 
-class PlatformGradebook:
+def columns_named(headings: list[str], *names: str) -> list[int]:
+    """Where any of some headings stand, whatever their case and punctuation."""
+    wanted = {*map(normalised, names)}
+    return [n for n, heading in enumerate(headings) if normalised(heading) in wanted]
+
+
+class PlatformGradebook(ABC):
     """A platform's export. Each platform's subclass finds the attributes in the sheet.
 
     Attributes:
         ids: Each student's number on the platform, by row.
-        name_columns: Where a student may be named, with their full name first.
+        name_columns: Where a student may be named.
         column: Where the marks go.
-        out_of: What the platform thinks that the assignment is worth, if it says.
+        out_of: What the assignment is worth on the platform.
     """
 
+    platform: str
     sheet: Sheet
     ids: dict[int, str]
     name_columns: list[int]
     column: int
     out_of: str
 
-    def _find_column(self, wanted: str, columns: dict[int, str], exact: bool) -> int:
-        bare = {n: re.sub(r" \(\d+\)$", "", h) for n, h in columns.items()}
-        found = [
-            n for n, h in columns.items() if wanted.casefold() in (h.casefold(), bare[n].casefold())
-        ]
-        # A lone assignment is ours, unless it has marks already and so may be last week's.
-        if not found and not exact and len(columns) == 1:
-            found = [n for n in columns if not any(self.sheet.rows[line][n] for line in self.ids)]
-        if len(found) != 1:
-            listed = ", ".join(map(repr, columns.values())) or "none: make the assignment first"
-            advice = f"Use --column to say where in {self.sheet.path} the marks go."
-            if exact and wanted:
-                advice = f"No one column of {self.sheet.path} is {wanted!r}: change --column, "
-                advice += "or for Moodle leave it out."
-            raise UserError(f"{advice} It has {listed}.")
-        return found[0]
+    def require_same_platform(self, submissions: Iterable[Submission]) -> None:
+        """One platform's numbers mean other people on another."""
+        platforms = {each.platform for each in submissions} - {""}
+        if platforms and self.platform not in platforms:
+            raise UserError(
+                f"The submissions are from {min(platforms)}, but {self.sheet.path} is from "
+                f"{self.platform}: take both from one assignment."
+            )
 
     def fill(self, rows: list[Row], points: float) -> FilledGradebook:
         """Enter each total, on the platform's scale. Doubtful matches are left out."""
-        matches = [(row, self._lines_for(row)) for row in rows]
-        claims = Counter(line for _, lines in matches for line in lines)
-        lists: dict[str, list[str]] = {"unmatched": [], "ambiguous": []}
-        scale = (parse_number(self.out_of) or points) / points if points else 1
-        for row, lines in matches:
-            total = row.marks["total"]
-            if len(lines) != 1 or claims[lines[0]] > 1:
-                lists["ambiguous" if lines else "unmatched"].append(row.student)
-            elif total is not None:
-                mark = format_mark(round(total * scale, 2))
-                self.sheet.set(
-                    lines[0], self.column, mark.replace(".", ",") if "," in self.out_of else mark
-                )
-        lists["missing"] = [self._name(line) for line in self.ids if line not in claims]
-        return FilledGradebook(self.sheet.to_bytes(), lists)
+        lists: dict[str, list[str]] = {kind: [] for kind in LISTS}
+        cells = {}
+        for line, row in self._assign(rows, lists).items():
+            if (total := row.marks["total"]) is not None:
+                mark = round(total * self._maximum / points if points else total, 2)
+                cells[line], kind = self._enter(line, mark)
+                if kind:
+                    lists[kind].append(self._name(line))
+        table = self._upload({line: cell for line, cell in cells.items() if cell})
+        return FilledGradebook(to_csv(table), lists)
+
+    def _assign(self, rows: list[Row], lists: dict[str, list[str]]) -> dict[int, Row]:
+        """Whose marks each line gets. Whoever cannot be placed for certain goes in the lists."""
+        matches = list(map(self._match, rows))
+        claims = defaultdict(list)
+        for index, match in enumerate(matches):
+            for line in match.lines:
+                claims[line].append(index)
+        assigned, doubtful = {}, {n for n, match in enumerate(matches) if match.kind == "ambiguous"}
+        for line in self.ids:
+            # A member's own row in grades.csv goes before their team's.
+            claimants = [n for n in claims[line] if matches[n].kind != "team"] or claims[line]
+            if not claimants:
+                lists["missing"].append(self._name(line))
+            elif len(claimants) > 1:
+                doubtful.update(claimants)
+            elif (kind := matches[claimants[0]].kind) != "ambiguous":
+                assigned[line] = rows[claimants[0]]
+                if kind == "unconfirmed":
+                    lists[kind].append(f"{assigned[line].student} as {self._name(line)}")
+        for index, (row, match) in enumerate(zip(rows, matches, strict=True)):
+            if index in doubtful or not match.lines:
+                lists["ambiguous" if index in doubtful else "unmatched"].append(row.student)
+        return assigned
 
     def says_late(self, row: Row) -> bool:
         """Whether the export says that a student was late. Not every platform's does."""
         return False
 
+    @property
+    def _maximum(self) -> float:
+        return parse_number(self.out_of) or 0
+
+    def _set_maximum(self, cells: set[str], called: str) -> None:
+        """A scale is never guessed."""
+        where = f"In {self.sheet.path}, the {called} for {self.sheet.headings[self.column]}"
+        self.out_of = min(cells)
+        for cell in sorted(cells):
+            # 1,000 is a thousand in one country, and one in another.
+            if parse_number(cell) is None or re.fullmatch(r"[1-9][.,]\d{3}", cell):
+                raise UserError(f"{where} should be a plain number, not {cell!r}.")
+        if len({*map(parse_number, cells)}) > 1:
+            raise UserError(f"{where} is both {' and '.join(sorted(cells))}: export it again.")
+        if self._maximum <= 0:
+            raise UserError(
+                f"{where} is {self.out_of}, so the marks cannot be scaled: give the assignment "
+                f"points in {self.platform}, and export again."
+            )
+
+    def _enter(self, line: int, mark: float) -> tuple[str, str]:
+        """What to upload for a student, if anything, and which list they belong in, if any."""
+        before = self.sheet.rows[line][self.column]
+        cell = format_mark(mark).replace(".", "," if "," in self.out_of else ".")
+        return cell, "replaced" * bool(before and parse_number(before) != mark)
+
+    def _cells(self, line: int, columns: Iterable[int]) -> list[str]:
+        """Some of a row's cells. Students choose their own names, which must stay text."""
+        return [escape_formula(self.sheet.rows[line][n]) for n in columns]
+
+    @abstractmethod
+    def _upload(self, cells: dict[int, str]) -> list[list[str]]:
+        """The least that the platform accepts: anything more could undo what was entered since."""
+
+    @abstractmethod
     def _name(self, line: int) -> str:
-        return self.sheet.rows[line][self.name_columns[0]]
+        """What to call a student."""
 
-    def _lines_for(self, row: Row) -> list[int]:
-        if row.id:
-            return [line for line, id in self.ids.items() if id == row.id]
-        name = _normalised(row.student)
-        return [line for line in self.ids if name and name in self._spellings(line)]
+    @abstractmethod
+    def _match_number(self, row: Row, line: int) -> Match:
+        """What to make of a submission that has this row's number, given the name that it has."""
 
-    def _spellings(self, line: int) -> set[str]:
-        names = [self.sheet.rows[line][column] for column in self.name_columns]
-        names += [name.partition("@")[0] for name in names]
-        names.append(" ".join(reversed(self._name(line).split(","))))
-        return {_normalised(name) for name in [*names, self.ids[line]]}
+    def _match(self, row: Row) -> Match:
+        named = self._lines_named(row.student)
+        # A file that is named by a number alone may be named by the platform's.
+        numbered = [line for line, id in self.ids.items() if id == (row.id or row.student)]
+        lines = numbered if row.id else sorted({*named, *numbered})
+        if len(lines) > 1:
+            return Match(lines, "ambiguous")
+        if not lines or lines[0] in named:
+            return Match(lines)
+        return self._match_number(row, lines[0]) if row.id else Match(lines, "unconfirmed")
+
+    def _lines_named(self, name: str) -> list[int]:
+        return self._spellings.get(normalised(name), [])
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[int]]:
+        lines = defaultdict(list)
+        for line in self.ids:
+            names = [self._name(line), *(self.sheet.rows[line][n] for n in self.name_columns)]
+            names += [name.partition("@")[0] for name in names]
+            names.append(" ".join(reversed(self._name(line).split(","))))
+            for spelling in {*map(normalised, names)} - {""}:
+                lines[spelling].append(line)
+        return lines

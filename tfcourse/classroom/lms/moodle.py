@@ -1,14 +1,44 @@
 """Moodle: the names in its download, and its grading worksheet."""
 
 import re
+import unicodedata
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, combinations, product
 
-from tfcourse.classroom.lms.gradebook import PlatformGradebook
+from tfcourse.classroom.lms.gradebook import Match, PlatformGradebook, columns_named, normalised
 from tfcourse.classroom.marks import Row
 from tfcourse.classroom.spreadsheet import Sheet, parse_number
 from tfcourse.classroom.submissions import File, Submission
+from tfcourse.utils.errors import UserError
 
+NAME = "Moodle"
+# The team of those who are in no group has no number.
 FILE_NAME = re.compile(
-    r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_(?:file|onlinetext)_?(?P<file>.*)"
+    r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z0-9]+_?(?P<file>.*)", re.S
+)
+PARTICIPANT = re.compile(r"(?P<word>\D*[^\W\d]\D*)(?P<id>\d+)")
+
+# In English, German, French, Spanish, Portuguese and Italian. Other languages go by the layout.
+IDENTIFIER = ("Identifier", "ID", "Identifiant", "Identificador", "Identificativo")
+FULL_NAME = (
+    "Full name",
+    "Vollständiger Name",
+    "Nom complet",
+    "Nombre completo",
+    "Nome completo",
+    "Nome",
+)
+GROUP = ("Group", "Gruppe", "Groupe", "Grupo", "Gruppo")
+GRADE = ("Grade", "Bewertung", "Note", "Calificación", "Avaliação", "Nota", "Valutazione")
+MAXIMUM = (
+    "Maximum grade",
+    "Bestwertung",
+    "Note maximale",
+    "Calificación máxima",
+    "Nota máxima",
+    "Valutazione massima",
 )
 
 
@@ -17,39 +47,148 @@ def identify(file: File) -> Submission | None:
     top, _, rest = file.name.partition("/")
     if not (found := FILE_NAME.fullmatch(top)):
         return None
-    named = File(rest or found["file"], file.read, file.order)
-    return Submission(found["name"], found["id"], files=[named])
+    named = replace(file, name="/".join(filter(None, [found["file"], rest])))
+    return Submission(found["name"], found["id"] or "", False, [named] * bool(named.name), NAME)
+
+
+def _last_modified(headings: list[str]) -> tuple[int, ...]:
+    """Where "Last modified (submission)" and "Last modified (grade)" are, in any language."""
+    parts = (re.split(r"[(（]", heading) for heading in headings)
+    starts = {n: part[0] for n, part in enumerate(parts) if len(part) == 2}
+    pairs = (pair for pair in combinations(starts, 2) if starts[pair[0]] == starts[pair[1]])
+    return max(pairs, default=())
+
+
+def _team_key(name: str) -> str:
+    """A team's name, less what Moodle takes out of a file's. Teams 1-11 and 11-1 stay apart."""
+    cleaned = re.sub(r"""&?amp;|[&<>"`|':\\/]""", "", name).replace("_", " ")
+    return " ".join(unicodedata.normalize("NFKC", cleaned).casefold().split())
+
+
+def _words(name: str) -> set[str]:
+    return {*map(normalised, re.split(r"[\s,_-]", name))} - {""}
 
 
 class MoodleGradebook(PlatformGradebook):
-    """Its headings follow the interface's language, so its columns are known by content."""
+    """The grading worksheet of one assignment, whose headings follow the interface's language."""
+
+    platform = NAME
 
     @staticmethod
-    def recognises(sheet: Sheet) -> bool:
-        """Whether a sheet is one."""
-        first_cells = [sheet.rows[line][0] for line in sheet.body]
-        return bool(first_cells) and all(re.fullmatch(r"\D+\d+", cell) for cell in first_cells)
+    def recognises(headings: list[str], rows: list[list[str]]) -> bool:
+        """Whether these are its headings, above some rows."""
+        if columns_named(headings, *IDENTIFIER) and columns_named(headings, *GRADE, *MAXIMUM):
+            return True
+        dates = [row[n] for n in _last_modified(headings) if n > 4 for row in rows if row[0]]
+        return bool(dates) and all(re.fullmatch(r"-|.*\d{4}.*\d[:.時]\s?\d\d.*", d) for d in dates)
 
     def __init__(self, sheet: Sheet, column: str | None) -> None:
         self.sheet = sheet
-        self.ids = {line: re.sub(r"\D", "", sheet.rows[line][0]) for line in sheet.body}
-        self.name_columns = [1, 2, 3][: len(sheet.headings) - 1]
-        columns = [{sheet.rows[line][n] for line in sheet.body} for n in range(len(sheet.headings))]
-        # The maximum is one number in every row, and stands just after the grade.
-        maxima = [
-            n
-            for n, cells in enumerate(columns)
-            if n > 2 and len(cells) == 1 and parse_number(*cells)
+        self._identifier = (self._named(*IDENTIFIER) or [0])[0]
+        self.ids = self._read_ids()
+        maximum = self._find_maximum()
+        self.column = min(self._named(*GRADE), key=lambda n: abs(maximum - n), default=maximum - 1)
+        if column is not None and self.column not in self._named(column):
+            raise UserError(
+                f"Moodle takes marks only from the column {sheet.headings[self.column]!r} of "
+                f"{sheet.path}, and --column is {column!r}: leave it out."
+            )
+        self._set_maximum(self._column(maximum), "maximum")
+        if self._named(MAXIMUM[0]):
+            # A spreadsheet put any comma there, and Moodle in English would read 7,5 as 7.
+            self.out_of = self.out_of.replace(",", ".")
+        # Before the grade stand the name and the site's ids, the status, and any group or marker.
+        status = min([*self._named("Status", *GROUP), self.column - 1])
+        placed = [n for n in range(status) if n != self._identifier]
+        self.name_columns = [*placed, *self._named("Email address", "ID number", "Username")]
+        self._full_name, self._groups = self._named(*FULL_NAME), self._named(*GROUP)
+        if not self._named(*MAXIMUM):
+            self._full_name = self._full_name or placed[:1]
+            self._groups = self._groups or [n for n in (self.column - 2, self.column - 1) if n > 1]
+
+    def _named(self, *headings: str) -> list[int]:
+        return columns_named(self.sheet.headings, *headings)
+
+    def _column(self, column: int) -> set[str]:
+        return {self.sheet.rows[line][column] for line in self.ids}
+
+    def _read_ids(self) -> dict[int, str]:
+        cells = {line: self.sheet.rows[line][self._identifier] for line in self.sheet.body}
+        found = {line: m for line, cell in cells.items() if (m := PARTICIPANT.fullmatch(cell))}
+        if not found:
+            raise UserError(
+                f"{self.sheet.path} has no identifiers such as 'Participant 7': use the grading "
+                "worksheet of the assignment in Moodle, as it comes."
+            )
+        return {line: each["id"] for line, each in found.items()}
+
+    def _find_maximum(self) -> int:
+        """The maximum, any workflow state and "Grade can be changed" come before the dates."""
+        placed = [n - back for n in _last_modified(self.sheet.headings)[:1] for back in (2, 3)]
+        placed = [n for n in placed if n > 1 and n not in self._named(*GRADE)]
+        found = self._named(*MAXIMUM) or [
+            n for n in placed if all(map(parse_number, self._column(n)))
         ]
-        if column is None and maxima:
-            self.column = maxima[-1] - 1
-        else:
-            headings = dict(enumerate(sheet.headings))
-            self.column = self._find_column(column or "", headings, exact=True)
-        self.out_of = min(columns[self.column + 1]) if self.column + 1 in maxima else ""
+        if not found:
+            raise UserError(
+                f"{self.sheet.path} gives no maximum grade, so the marks cannot be scaled: in "
+                "Moodle, grade the assignment in points, and download its worksheet again."
+            )
+        return found[0]
 
     def says_late(self, row: Row) -> bool:
         """Moodle says who was late only here, and in words, which are read only in English."""
-        lines = self._lines_for(row)
-        cells = self.sheet.rows[lines[0]] if len(lines) == 1 else []  # a namesake may be the one
-        return any(re.search(r" - .* late\b", cell) for cell in cells)
+        lines, kind = self._match(row)
+        statuses = [self.sheet.rows[line][n] for line in lines for n in self._named("Status")]
+        late = any(re.search(r"\d+ \w+ late\b", status) for status in statuses)
+        return late and kind != "ambiguous"
+
+    def _name(self, line: int) -> str:
+        cells = self.sheet.rows[line]
+        return next(filter(None, (cells[n] for n in [*self._full_name, self._identifier])))
+
+    @cached_property
+    def _teams(self) -> dict[str, dict[str, list[int]]]:
+        """The members' rows, by the team's name in a download, and then in the worksheet."""
+        teams: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for line, column in product(self.ids, self._groups):
+            if group := self.sheet.rows[line][column]:
+                teams[_team_key(group)][group].append(line)
+        return teams
+
+    def _match(self, row: Row) -> Match:
+        """A team goes by its name. Its number is the group's, and may be any participant's too."""
+        teams = list(self._teams.get(_team_key(row.student), {}).values())
+        own = [line for line in self._lines_named(row.student) if row.id in ("", self.ids[line])]
+        if not teams or (row.id and own):
+            return super()._match(row)
+        if len(teams) > 1 or own not in ([], teams[0]):
+            return Match([*own, *chain(*teams)], "ambiguous")
+        return Match(teams[0], "team")
+
+    def _match_number(self, row: Row, line: int) -> Match:
+        # Sites add a login or a team to the name, and anonymous marking puts "Participant".
+        cells = self.sheet.rows[line]
+        given, full = _words(row.student), _words(" ".join(cells[n] for n in self._full_name))
+        anonymous = _words(cells[self._identifier].rstrip("0123456789"))
+        if (full and full <= given) or anonymous <= given:
+            return Match([line])
+        if not self._named(*GROUP) and (given & full or not full or not given):
+            return Match([line], "unconfirmed")
+        return Match([], "ambiguous")
+
+    def _enter(self, line: int, mark: float) -> tuple[str, str]:
+        locked = "No" in (self.sheet.rows[line][n] for n in self._named("Grade can be changed"))
+        if locked or not 0 <= mark <= self._maximum:
+            return "", "blocked"  # Moodle would pass over it
+        return super()._enter(line, mark)
+
+    def _upload(self, cells: dict[int, str]) -> list[list[str]]:
+        """Moodle needs the date of each grade, and would put back any old comments."""
+        headings = self.sheet.headings
+        dated = self._named("Last modified (grade)") or _last_modified(headings)[1:]
+        ids = [self._identifier, *self._full_name]
+        return [[headings[n] for n in [*ids, self.column, *dated]]] + [
+            [*self._cells(line, ids), cell, *(self.sheet.rows[line][n] for n in dated)]
+            for line, cell in cells.items()
+        ]

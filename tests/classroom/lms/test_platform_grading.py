@@ -1,0 +1,69 @@
+"""`tfcourse grade`, from a platform's download to its upload."""
+
+import pytest
+from classes import ALL_RIGHT, RIGHT, totals, write_files, zipped
+
+pytestmark = pytest.mark.slow
+
+CANVAS = (
+    "Student,ID,Section,Quiz (4),Week 1 (5)\n"
+    '"One, Ann",11,S,3,\n"Two, Bob",12,S,4,EX\n"Wu, Cy",13,S,5,\nPoints Possible,,,5,9\n'
+)
+MOODLE = (
+    "Identifier,Full name,Status,Group,Grade,Maximum grade,Last modified (grade)\n"
+    "Participant 7,Ann,Submitted,Blue,,9.00,-\n"
+    "Participant 8,Bob,Submitted,Red,,9.00,-\n"
+    "Participant 9,Cy,Submitted,Red,,9.00,-\n"
+)
+HELPER = RIGHT["gelu"].replace("def gelu", "def f")
+
+
+def export(tmp_path, text):
+    return "--gradebook", write_files(tmp_path, {"export.csv": text}) / "export.csv"
+
+
+def upload(tmp_path):
+    return (tmp_path / "out" / "gradebook.csv").read_text().splitlines()
+
+
+def test_canvas_with_resubmitted_helpers_and_a_second_upload(grade, tmp_path):
+    uses = "from {} import f\ndef gelu(x): return f(x)".format
+    files = {
+        "oneann_11_900_helpers.py": "def f(x): return x",
+        "oneann_11_901_work-1.py": uses("helpers"),
+        "oneann_11_902_helpers-1.py": HELPER,
+        "twobob_12_903_w.zip": zipped({"hw/w.py": uses("mine.utils"), "hw/mine/utils.py": HELPER}),
+    }
+    assert "Excused (1): Two, Bob" in grade(files, *export(tmp_path, CANVAS))
+    assert totals(tmp_path / "out") == {"oneann": "2", "twobob": "2"}
+    assert "Excused in the gradebook" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    head = ["Student,ID,Section,Week 1 (5)", "    Points Possible,,,9"]
+    assert upload(tmp_path) == [*head, '"One, Ann",11,S,4', '"Two, Bob",12,S,EX']
+
+    grades = tmp_path / "out" / "grades.csv"
+    grades.write_text(grades.read_text().replace("oneann,0,", "oneann,1,"))
+    grade({}, *export(tmp_path, CANVAS))
+    assert upload(tmp_path) == [*head, '"One, Ann",11,S,6', '"Two, Bob",12,S,EX']
+
+
+def test_moodle_teams(grade, tmp_path):
+    files = {"Red_7_assignsubmission_file/w.py": ALL_RIGHT}
+    grade({**files, "Blue_8_assignsubmission_file/w.py": RIGHT["gelu"]}, *export(tmp_path, MOODLE))
+    assert [line.split(",")[1:3] for line in upload(tmp_path)[1:]] == [
+        ["Ann", "4"],
+        ["Bob", "9"],
+        ["Cy", "9"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MOODLE, "are from Canvas, but"),
+        (CANVAS.partition("Points")[0], "no Points Possible row"),
+        ("OrgDefinedId,Week 1,End-of-Line Indicator\n#7,,#\n", "Brightspace's gradebook"),
+    ],
+)
+def test_a_refusal_comes_before_anything_is_written(grade, tmp_path, text, message):
+    assert message in grade({"ann_7_901_w.py": ALL_RIGHT}, *export(tmp_path, text), status=2)
+    assert not (tmp_path / "out").exists()
