@@ -110,6 +110,7 @@ def test_layouts(tmp_path, form, names, expected):
 @pytest.mark.parametrize(
     "stems",
     [
+        ["007", "7"],
         ["hw_1_2_ann", "hw_1_2_bob"],
         ["week_1_20240101_ann", "week_1_20240101_bo"],
         ["week_1_20240101_ann", "week_1_20240102_bo"],

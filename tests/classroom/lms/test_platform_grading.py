@@ -56,6 +56,12 @@ def test_moodle_teams(grade, tmp_path):
     ]
 
 
+def test_007_and_7_stay_apart_through_a_regrade(grade, tmp_path):
+    for _ in range(2):
+        grade({"007.py": ALL_RIGHT, "7.py": RIGHT["gelu"]})
+        assert totals(tmp_path / "out") == {"007": "4.5", "7": "2"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
