@@ -11,9 +11,17 @@ from tfcourse.utils.textfiles import decode_text
 
 
 class Sheet:
-    """A CSV file that remembers its exact text: quotes, line ends, encoding and all."""
+    """A CSV file that remembers its exact text: quotes, line ends, encoding and all.
 
-    def __init__(self, path: Path) -> None:
+    Its headings are the first row that is filled, or the first to have `heading` beside others.
+
+    Attributes:
+        rows: Every row's cells, with no quotes or outer spaces, and at least one for each heading.
+        above: The numbers of the filled rows before the headings, such as a title.
+        body: The numbers of those after them.
+    """
+
+    def __init__(self, path: Path, heading: str = "") -> None:
         try:
             data = path.read_bytes()
         except OSError as error:
@@ -24,21 +32,15 @@ class Sheet:
         text, self.encoding = decode_text(data, path)
         self.preamble = re.findall(r"\A\ufeff*(?:sep=.\r?\n)?", text)[0]
         text = text[len(self.preamble) :]
-        unquoted = re.sub(r'"[^"]*"', "", text[:20_000]).lstrip()
-        self.separator = max(",;\t", key=unquoted.partition("\n")[0].count)
-        field = re.compile(
-            rf'("(?:[^"]|"")*"|[^{self.separator}\r\n]*)({self.separator}|\r*\n|\r|\Z)'
-        )
-        self._rows: list[list[list[str]]] = [[]]
-        for found in field.finditer(text):
-            self._rows[-1].append([found[1], found[2]])
-            if found[2] != self.separator:
-                self._rows.append([])
+        self.separator = _separator(text, heading)
+        self._rows = _split(text, self.separator)
         self.rows = [[_unquoted(cell) for cell, _ in row] for row in self._rows]
         filled = [number for number, row in enumerate(self.rows) if any(row)]
         if not filled:
             raise UserError(f"{path} is empty.")
-        self.headings, self.body = self.rows[filled[0]], filled[1:]
+        top = next((n for n in filled if _is_headings(self.rows[n], heading)), filled[0])
+        self.headings = self.rows[top]
+        self.above, self.body = [n for n in filled if n < top], [n for n in filled if n > top]
         for row in self.rows:
             row += [""] * (len(self.headings) - len(row))
 
@@ -57,7 +59,43 @@ class Sheet:
         return (self.preamble + text).encode(self.encoding)
 
 
+def cell_name(row: int, column: int) -> str:
+    """What a spreadsheet calls a cell, such as "C2" for row 1 and column 2."""
+    letters = ""
+    while column >= 0:
+        letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
+    return f"{letters}{row + 1}"
+
+
+def _separator(text: str, heading: str) -> str:
+    """The one that gives the most headings. Other rows may hold decimal commas, or a title."""
+
+    def width(separator: str) -> int:
+        rows = ([_unquoted(cell) for cell, _ in row] for row in _split(text[:20_000], separator))
+        return next((len(row) for row in rows if _is_headings(row, heading)), 0)
+
+    return max(",;\t", key=width)
+
+
+def _is_headings(row: list[str], heading: str) -> bool:
+    if not heading:
+        return any(row)
+    return heading in map(str.casefold, row) and sum(map(bool, row)) > 1
+
+
+def _split(text: str, separator: str) -> list[list[list[str]]]:
+    """Each row's cells, each as its exact text and what ends it."""
+    field = rf'( *"(?:[^"]|"")*" *|[^{separator}\r\n]*)({separator}|\r*\n|\r|\Z)'
+    rows: list[list[list[str]]] = [[]]
+    for found in re.finditer(field, text):
+        rows[-1].append([found[1], found[2]])
+        if found[2] != separator:
+            rows.append([])
+    return rows
+
+
 def _unquoted(cell: str) -> str:
+    cell = cell.strip(" \x1a\0")  # old programs end a file with the last two
     quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
     return (cell[1:-1].replace('""', '"') if quoted else cell).strip()
 
@@ -69,7 +107,7 @@ def parse_number(text: str) -> float | None:
 
 def format_mark(value: float | None) -> str:
     """A mark, as short as it can be."""
-    return "" if value is None else f"{round(value, 4):g}"
+    return "" if value is None else f"{round(value, 4):zg}"
 
 
 def escape_formula(text: str) -> str:

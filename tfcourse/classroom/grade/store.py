@@ -1,160 +1,275 @@
-"""grades.csv, which the instructor may edit, and the record that tells their edits from ours."""
+"""The marks in an output folder: read with the instructor's edits, merged with new ones, saved."""
 
-import json
-import secrets
+import math
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from tfcourse.classroom.assignment import Assignment
-from tfcourse.classroom.marks import Row
-from tfcourse.classroom.spreadsheet import Sheet, escape_formula, format_mark, parse_number, to_csv
-from tfcourse.utils.atomic import replace_file
+from tfcourse.classroom.grade import folder, format1
+from tfcourse.classroom.grade.edits import (
+    AS_TYPED,
+    Edited,
+    read_edits,
+    require_in_range,
+    require_unshuffled,
+)
+from tfcourse.classroom.grade.folder import GRADES, RECORD
+from tfcourse.classroom.grade.matching import SUMMARY, add_line, is_student, match_lines, match_rows
+from tfcourse.classroom.grade.record import FORMAT, Record, Version, require_known_format
+from tfcourse.classroom.grade.regrading import KEPT, first_version, next_version, rescale
+from tfcourse.classroom.grade.table import Line, Table, headings, read_table, unused_heading
+from tfcourse.classroom.marks import Row, add_up, same, spell
+from tfcourse.classroom.spreadsheet import escape_formula, format_mark, to_csv
+from tfcourse.utils.atomic import replace_file, replace_files
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.textfiles import read_json
 
-FORMAT = 1
-GRADES, RECORD = "grades.csv", "grading.json"
-FIRST_COLUMNS, LAST_COLUMNS = ["student"], ["total", "id", "late", "note"]
-INSTRUCTOR_NOTE = "your note"
+
+@dataclass
+class Merged:
+    """The outcome of a run, not yet saved.
+
+    Attributes:
+        lists: Those to whom something happened that the instructor should know, by what it was.
+        changed: The keys of those whose marks are not what the last run wrote.
+    """
+
+    record: Record
+    rows: list[Row] = field(default_factory=list)
+    lists: dict[str, list[str]] = field(default_factory=dict)
+    changed: set[str] = field(default_factory=set)
 
 
 class GradeStore:
-    """The grades in an output folder.
+    """The grades in an output folder. Making one writes nothing, and refuses a faulty sheet.
 
     Attributes:
-        seed: Decides the fresh inputs. It is drawn once, and used again by each regrade.
+        migrated: Whether the folder is of format 1.
     """
 
-    def __init__(self, out: Path, seed: int | None, assignment: Assignment) -> None:
-        self.out = out
-        record = read_json(out / RECORD) if (out / RECORD).exists() else None
-        if record is None and (out / GRADES).exists():
-            raise UserError(f"{out} has a {GRADES} but no {RECORD}: choose another folder.")
-        if record is not None and record.get("format") != FORMAT:
-            raise UserError(f"{out / RECORD} has format {record.get('format')}, not {FORMAT}.")
-        self.record: dict[str, Any] = record or {"format": FORMAT, "written": []}
-        self.seed = self.record.get("seed", secrets.randbits(32)) if seed is None else seed
-        if type(self.seed) is not int or self.seed < 0:
-            raise UserError(f"The seed in {out / RECORD} should be a whole number, 0 or more.")
-        self._existing()  # a fault in the file should stop the run before it starts
-        self._require_same_assignment(assignment)
-        self._save_record(seed=self.seed, title=assignment.title)
+    def __init__(
+        self,
+        out: Path,
+        seed: int | None,
+        assignment: Assignment,
+        *,
+        book: str | None = None,
+        extra_credit: float | None = None,
+        as_typed: bool = False,
+    ) -> None:
+        if extra_credit is not None and not 0 <= extra_credit < math.inf:
+            raise UserError("--extra-credit should be a number of points, 0 or more.")
+        self.out, self.assignment, self.as_typed = out, assignment, as_typed
+        given = {"seed": seed, "book": book, "extra_credit": extra_credit}
+        self._settings = {name: value for name, value in given.items() if value is not None}
+        self.read()
 
     @property
-    def _columns(self) -> set[str]:
-        """The columns of marks that we have written."""
-        return {name for rows in self.record["written"] for row in rows.values() for name in row}
+    def seed(self) -> int:
+        """Decides the fresh inputs. It is drawn once, and used again by each regrade."""
+        return self.record.seed
 
-    def _require_same_assignment(self, assignment: Assignment) -> None:
+    def read(self) -> None:
+        """Read the folder as it is now."""
+        folder.require_folders(self.out)
+        folder.require_closed(self.out / GRADES)
+        self._read_from = {name: folder.read_file(self.out / name) for name in (RECORD, GRADES)}
+        self.record = self._read_record()
+        vars(self.record).update(self._settings)
+        self._settings["seed"] = self.seed
+        self._require_same_assignment()
+        self.record.title = self.assignment.title
+        self._read_sheet()
+
+    def _read_record(self) -> Record:
+        path, grades, self.migrated = self.out / RECORD, self.out / GRADES, False
+        record = Record()
+        if path.exists():
+            require_known_format(fields := read_json(path), path)
+            self.migrated = fields["format"] != FORMAT
+            try:
+                if self.migrated:
+                    record = format1.migrate(fields, grades, self.assignment)
+                    record.files = folder.format_1_files(self.out) if record.exercises else {}
+                else:
+                    record = Record.from_fields(fields)
+            except (KeyError, TypeError, AttributeError):
+                raise UserError(f"{path} is damaged: restore it, or choose another folder.") from None
+        if grades.exists() and not record.exercises:
+            raise UserError(
+                f"{self.out} has a {GRADES}, but no {RECORD} which says that grade wrote it: "
+                "choose another folder."
+            )
+        return record
+
+    def _require_same_assignment(self) -> None:
         """One assignment may be renamed, gain exercises or lose some. Two of those make another."""
-        old, new = self._columns - {"total"}, set(assignment.points)
-        title = self.record.get("title", assignment.title)
-        if old and bool(old - new) + bool(new - old) + (title != assignment.title) > 1:
+        old, new, title = set(self.record.exercises), set(self.assignment.points), self.record.title
+        if old and bool(old - new) + bool(new - old) + (title != self.assignment.title) > 1:
             raise UserError(
                 f"{self.out} holds the marks of another assignment, {title!r}, which these would "
                 "replace: check --assignment, or choose another folder."
             )
 
-    def _save_record(self, **changes: Any) -> None:
-        self.record |= changes
-        replace_file(self.out / RECORD, json.dumps(self.record, indent=1).encode())
+    def _read_sheet(self) -> None:
+        record, points = self.record, self.assignment.points
+        table = Table([], record.own_columns, [])
+        if self._read_from[GRADES] is not None:
+            table = read_table(self.out / GRADES, record.exercises, record.own_columns)
+        lines, others = match_lines(table.lines, {k: v[-1].row for k, v in record.history.items()})
+        self._require_unrenamed(lines, others)
+        for line in filter(is_student, others):
+            row = Row(line.student, line.id, automatic=dict.fromkeys(record.exercises))
+            add_line(lines, row.key, line)
+            worth = {name: points.get(name, 0) for name in record.exercises}
+            record.history[row.key] = [first_version(row, worth)]
+        self._left_out = [*table.titles, *(line.text for line in others if not is_student(line))]
 
-    def _existing(self) -> dict[str, Row]:
-        """The rows in the file now, each with whatever the instructor changed as corrections."""
-        if not (self.out / GRADES).exists():
-            return {}
-        sheet, rows = Sheet(self.out / GRADES), dict[str, Row]()
-        ours = self._columns
-        headings = _restore_headings(sheet.headings, {*ours, *FIRST_COLUMNS, *LAST_COLUMNS})
-        if "student" not in headings:
+        self._edits: dict[str, Edited] = {}
+        for key, history in record.history.items():
+            if key in lines:
+                self._edits[key] = read_edits(lines[key], history, self.as_typed)
+            else:
+                row = deepcopy(history[-1].row)
+                row.extra = {name: row.extra.get(name, "") for name in table.own_columns}
+                self._edits[key] = Edited(row)
+        if not self.as_typed:
+            require_unshuffled([(self._edits[key], record.history[key][-1]) for key in lines])
+        for key, edited in self._edits.items():
+            rescale(edited, record.history[key][-1].points, points)
+            if key in lines or key in record.listed:
+                require_in_range(edited, points, record.extra_credit)
+        self._own_columns = table.own_columns
+
+    def _require_unrenamed(self, lines: Mapping[str, Line], others: Sequence[Line]) -> None:
+        """A changed name would leave its corrections with a student who does not exist."""
+        gone = [self.record.history[key][-1].row for key in self.record.listed if key not in lines]
+        gone = [row for row in gone if row.note != KEPT]
+        new = [each for each in others if is_student(each) or not each.student]
+        new = [each for each in new if not SUMMARY.fullmatch(each.id)]
+        if gone and new and not self.as_typed:
             raise UserError(
-                f"{sheet.path} has lost its student column: put it back, or delete the file."
+                f"{new[0].where('student')}, {new[0].student!r} is nobody who was graded, and "
+                f"{gone[0].student} has no row: if they are one student, put the name back. "
+                f"{AS_TYPED}"
             )
-        for line in sheet.body:
-            cells = dict(zip(headings, sheet.rows[line], strict=False))
-            row = Row(cells["student"], cells.get("id", ""), cells.get("late") == "late")
-            row.note = cells.get("note", "")
-            row.extra = {
-                h: c
-                for h, c in cells.items()
-                if h and h not in {*ours, *FIRST_COLUMNS, *LAST_COLUMNS}
-            }
-            if remark := self._instructor_note(row.note):
-                row.extra[INSTRUCTOR_NOTE] = (
-                    f"{row.extra.get(INSTRUCTOR_NOTE, '')} {remark}".strip()
-                )
-            for name in filter(cells.__contains__, sorted(ours)):
-                mark = parse_number(cells[name])
-                if mark is None and cells[name]:
-                    raise UserError(
-                        f"In {sheet.path}, {row.student}'s {name} is {cells[name]!r}: make it a "
-                        "number, or leave it blank."
-                    )
-                self._read_mark(row, name, mark)
-            if rows.setdefault(row.key, row) is not row:
-                raise UserError(f"{sheet.path} has two rows for {row.student}: remove one.")
-        return rows
 
-    def _instructor_note(self, note: str) -> str:
-        """What the instructor typed into a note, which is ours to rewrite."""
-        note = note.lstrip("'")
-        ours = [each for each in self.record.get("notes", [note]) if each in note]
-        return escape_formula(note.replace(max(ours, key=len, default=""), "", 1).strip())
+    def begin(self) -> None:
+        """Keep a new folder's seed, so that an interrupted run can resume."""
+        if not (self.out / RECORD).exists():
+            replace_file(self.out / RECORD, self.record.to_bytes())
 
-    def _read_mark(self, row: Row, name: str, mark: float | None) -> None:
-        written = [
-            version[row.key].get(name) for version in self.record["written"] if row.key in version
-        ]
-        if name != "total":
-            row.automatic[name] = written[-1] if written else None
-        if format_mark(mark) not in [*map(format_mark, written), *[""] * (not written)]:
-            row.corrections[name] = mark
+    def merge(self, rows: Sequence[Row]) -> Merged:
+        """Join new marks with the edits that are in the sheet now. Nothing is written."""
+        self.read()  # again, in case it was edited during the run
+        old, points = self.record, self.assignment.points
+        if len({row.key for row in rows}) < len(rows):
+            raise ValueError("Two rows have one key.")
+        known = match_rows(rows, {key: edited.row for key, edited in self._edits.items()})
+        claimed = set(known.values())
+        record = replace(old, exercises=list(points), listed=[])
+        record.history = {key: each for key, each in old.history.items() if key not in claimed}
+        record.left_out = list(dict.fromkeys([*old.left_out, *self._left_out]))
+        merged = Merged(record, lists={"ignored": self._left_out})
+
+        students: list[tuple[str | None, Row | None]] = [(known.get(row.key), row) for row in rows]
+        for key in record.history:
+            # A row that was deleted from the sheet goes, and one whose sheet was deleted stays.
+            if self._edits[key].line or (key in old.listed and self._read_from[GRADES] is None):
+                students.append((key, None))
+        for old_key, graded in students:
+            if old_key is None:
+                assert graded
+                history, version = [], first_version(graded, points)
+            else:
+                history, edited = old.history[old_key], self._edits[old_key]
+                version = next_version(history[-1], edited.row, graded, points, old.extra_credit)
+                _list_events(merged, history[-1], edited, version)
+            key = version.row.key
+            if not history or not _same_marks(history[-1], version):
+                merged.changed.add(key)
+            # A version is kept only for as long as an old copy of the sheet could differ by it.
+            if history and key not in merged.changed and history[-1].note_parts == version.note_parts:
+                history = history[:-1]
+            record.history[key] = [*history, version]
+            record.listed.append(key)
+            merged.rows.append(version.row)
+        self._name_own_columns(merged)
+        return merged
+
+    def _name_own_columns(self, merged: Merged) -> None:
+        used = [name for row in merged.rows for name in row.extra]
+        names: dict[str, str] = {}
+        for name in dict.fromkeys([*self._own_columns, *used]):
+            names[name] = unused_heading(name, [*headings(self.assignment.points), *names.values()])
+        merged.record.own_columns = list(names.values())
+        for row in merged.rows:
+            row.extra = {names[name]: cell for name, cell in row.extra.items()}
+
+    def save(self, merged: Merged, files: Mapping[str, bytes]) -> None:
+        """Write the marks, and other files by their paths in the folder."""
+        record, sheet = merged.record, _to_sheet(merged.record)
+        folder.require_ours(self.out, files, record.files)
+        if any(folder.read_file(self.out / name) != data for name, data in self._read_from.items()):
+            raise UserError(f"{self.out / GRADES} was saved just now: run the command again.")
+        if self.migrated and record.files:
+            folder.copy_format_1(self.out, [RECORD, GRADES, *record.files])
+        before = {name: folder.read_file(self.out / name) for name in files} | self._read_from
+        for name, data in files.items():
+            # If the swap is cut short, the file may be either.
+            either = [each for each in (before[name], data) if each is not None]
+            record.files[name] = list(dict.fromkeys(map(folder.digest, either)))
+        # The record goes first: it explains an older sheet, and an older one cannot explain this.
+        contents = {RECORD: record.to_bytes(), GRADES: sheet, **files}
+        paths = {name: self.out / name for name in contents}
+        paths |= {name: path.resolve() for name, path in paths.items() if path.is_symlink()}
+        try:
+            replace_files({paths[n]: data for n, data in contents.items() if data != before[n]})
+        except UserError:
+            last = before[RECORD]
+            swapped = folder.read_file(paths[RECORD]) != last
+            if last and swapped and folder.read_file(paths[GRADES]) != sheet:
+                replace_file(paths[RECORD], last)
+            raise
 
     def write(self, rows: list[Row], exercises: list[str]) -> list[Row]:
-        """Merge new marks with the instructor's edits, save them, and return every row."""
-        existing = self._existing()  # again, in case it was edited during the run
-        before = [row.note.lstrip("'") for row in existing.values()]
-        for row in rows:
-            if old := existing.pop(row.key, None):
-                row.corrections, row.extra = old.corrections, old.extra
-        for row in existing.values():
-            row.note = "Not among the latest submissions: kept as it was."
-        rows = [*rows, *existing.values()]
-        for row in rows:
-            dropped = set(row.corrections) - {*exercises, "total"}
-            row.extra |= {name: format_mark(row.corrections.pop(name)) for name in sorted(dropped)}
-            row.automatic = {name: row.automatic.get(name) for name in exercises}
-        extra = list(dict.fromkeys(heading for row in rows for heading in row.extra))
-        table, notes = [[*FIRST_COLUMNS, *exercises, *LAST_COLUMNS, *extra]], set[str]()
-        for row in rows:
-            marks = [format_mark(row.marks.get(name)) for name in [*exercises, "total"]]
-            note = row.note + f" Corrected: {', '.join(row.corrections)}." * bool(row.corrections)
-            notes.add(note.strip().lstrip("'"))
-            others = [row.id, "late" * row.late, escape_formula(note.strip())]
-            table.append(
-                [
-                    escape_formula(row.student),
-                    *marks,
-                    *others,
-                    *(row.extra.get(h, "") for h in extra),
-                ]
-            )
-
-        # Until the swap is done, a cell from either version is ours, and no correction.
-        ours = {row.key: {**row.automatic, "total": _uncorrected_total(row)} for row in rows}
-        old_notes = self.record.get("notes", before)
-        self._save_record(written=[*self.record["written"], ours], notes=[*old_notes, *notes])
-        replace_file(self.out / GRADES, to_csv(table))
-        self._save_record(written=[ours], notes=sorted(notes))
-        return rows
+        """Merge and save new marks in these of the assignment's exercises, and return every row."""
+        points = {name: self.assignment.points[name] for name in exercises}
+        self.assignment = replace(self.assignment, points=points)
+        self.save(merged := self.merge(rows), {})
+        return merged.rows
 
 
-def _restore_headings(headings: list[str], ours: set[str]) -> list[str]:
-    """The headings, with any of ours that was tidied into the likes of "Causal Mask" put back."""
-    lost = {name.casefold(): name for name in ours - set(headings)}
-    return [lost.pop(each.casefold().replace(" ", "_"), each) for each in headings]
+def _same_marks(one: Version, other: Version) -> bool:
+    return one.points == other.points and all(same(m, other.shown[n]) for n, m in one.shown.items())
 
 
-def _uncorrected_total(row: Row) -> float | None:
-    by_exercise = {name: mark for name, mark in row.corrections.items() if name != "total"}
-    return Row("", automatic=row.automatic, corrections=by_exercise).marks["total"]
+def _list_events(merged: Merged, last: Version, edited: Edited, version: Version) -> None:
+    row = version.row
+    before, after = (spell(add_up(each.automatic.values())) for each in (last.row, row))
+    events = {
+        "regraded": version.regrades > last.regrades and f"{row.student}, from {before} to {after}",
+        "outdated": edited.outdated and row.student,
+        "restored": edited.line is None and row.student,
+    }
+    for kind, text in events.items():
+        if text:
+            merged.lists.setdefault(kind, []).append(text)
+
+
+def _to_sheet(record: Record) -> bytes:
+    table = [[*headings(record.exercises), *record.own_columns]]
+    for key in record.listed:
+        version = record.history[key][-1]
+        row, note = version.row, escape_formula(" ".join(version.note_parts))
+        table.append(
+            [
+                escape_formula(row.student),
+                *(format_mark(version.shown[name]) for name in [*record.exercises, "total"]),
+                *(escape_formula(row.id), "late" * row.late, note),
+                *(row.extra.get(name, "") for name in record.own_columns),
+            ]
+        )
+    return to_csv(table)

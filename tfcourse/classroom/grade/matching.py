@@ -1,0 +1,107 @@
+"""Whose row is which, after a spreadsheet has reformatted names and ids and rows have moved."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from tfcourse.classroom.grade.table import Line, one_line, whole_number
+from tfcourse.classroom.marks import Row
+from tfcourse.utils.errors import UserError
+
+# "Max" and "Min" are left out, because they are also names.
+SUMMARY = re.compile(
+    r"(class |grand |overall )?"
+    r"(averages?|avg|mean|median|(sub)?totals?|sum|count|maximum|minimum|highest|lowest|"
+    r"std|st\w*\.? ?dev\w*|out of|points|points possible|max(?= \w)|min(?= \w)|"
+    r"mittelwert|durchschnitt|summe|gesamt|moyenne|somme|promedio|suma|m[eé]dia|totale)"
+    r"( (score|mark|point|grade)s?)?\W*",
+    re.I,
+)
+
+
+def loose(text: str) -> str:
+    """What is left of a name or an id after the worst that a spreadsheet does to it."""
+    text = whole_number(one_line(text).lstrip("'")).casefold()
+    return text.lstrip("0") or text[:1]
+
+
+def is_student(line: Line) -> bool:
+    """Whether a row that we did not write adds a student, as against an average or a remark."""
+    filled = [cell for cell in [*line.cells.values(), *line.extra.values()] if cell]
+    return bool(line.student) and len(filled) > 1 and not SUMMARY.fullmatch(line.student)
+
+
+def match_lines(lines: Sequence[Line], known: Mapping[str, Row]) -> tuple[dict[str, Line], list[Line]]:
+    """The known students' lines by key, and the other lines."""
+    clues: list[tuple[Callable[[Line], str], Callable[[Row], str]]] = [
+        (lambda line: Row(line.student, line.id).key, lambda row: row.key),
+        (lambda line: loose(line.id), lambda row: loose(row.id)),
+        (lambda line: "" if line.id else loose(line.student), lambda row: loose(row.student)),
+    ]
+    matched, rest = dict[str, Line](), list(lines)
+    for of_line, of_row in clues:
+        index = _index(known, of_row)
+        waiting, rest = rest, []
+        before = set(matched)
+        for line in waiting:
+            keys = index.get(of_line(line), [])
+            keys = [key for key in keys if key not in before] or keys
+            if not keys:
+                rest.append(line)
+            elif len(keys) > 1:
+                raise UserError(
+                    f"{line.where('student')}, {line.student} could be any of {len(keys)} "
+                    "students: put the name and the id back as they were."
+                )
+            else:
+                add_line(matched, keys[0], line)
+
+    names = _index(known, lambda row: loose(row.student))
+    for key, line in matched.items():
+        if key not in names.get(loose(line.student), [key]):
+            raise _wrong_id(line, f"{known[key].student}'s")
+    for line in rest:
+        if lost := [key for key in names.get(loose(line.student), []) if key not in matched]:
+            raise _wrong_id(line, f"not {known[lost[0]].id or 'blank'} as it was written")
+    return matched, rest
+
+
+def add_line(lines: dict[str, Line], key: str, line: Line) -> None:
+    """Give a student their line, unless they have one."""
+    if (first := lines.setdefault(key, line)) is not line:
+        numbers = " and ".join(str(n + 1) for n in sorted([first.number, line.number]))
+        raise UserError(
+            f"{line.path} has two rows for {line.student}, {numbers}: remove one, or if they are "
+            "two students, put their names and ids back as they were."
+        )
+
+
+def match_rows(rows: Sequence[Row], known: Mapping[str, Row]) -> dict[str, str]:
+    """By key, which known student each newly graded one is.
+
+    A known row with no submission behind it was typed in, or comes from a record of format 1.
+    Its name and id have been through a spreadsheet, so it may match less than exactly.
+    """
+    matched = {row.key: row.key for row in rows if row.key in known}
+    free = {key: row for key, row in known.items() if key not in matched and not row.submission}
+    index = _index(free, lambda row: loose(row.id or row.student))
+    for row in rows:
+        keys = index.get(loose(row.id)) or index.get(loose(row.student), [])
+        if row.key not in matched and len(keys) == 1:
+            matched[row.key] = keys.pop()
+    return matched
+
+
+def _index(known: Mapping[str, Row], clue: Callable[[Row], str]) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for key, row in known.items():
+        if clue(row):
+            index[clue(row)].append(key)
+    return dict(index)
+
+
+def _wrong_id(line: Line, problem: str) -> UserError:
+    return UserError(
+        f"{line.where('id')}, {line.student}'s id is {line.id}, which is {problem}: put it back. "
+        "Sorting only some columns does this, and so does a decimal comma with no quotes round it."
+    )
