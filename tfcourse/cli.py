@@ -252,6 +252,13 @@ def grade(
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Students at once. [default: one for each core]")
     ] = None,
+    extra_credit: Annotated[
+        float | None,
+        typer.Option(min=0, help="Points by which your marks may pass the maximum. It is kept."),
+    ] = None,
+    as_typed: Annotated[
+        bool, typer.Option("--as-typed", help="Accept edits that were refused as likely slips.")
+    ] = False,
 ) -> None:
     """Grade a class. Run it again to resume or regrade: your edits to grades.csv are kept."""
     from tfcourse.classroom.grade.command import grade
@@ -268,6 +275,8 @@ def grade(
         seed=seed,
         limits=Limits(timeout, memory),
         jobs=jobs,
+        extra_credit=extra_credit,
+        as_typed=as_typed,
     )
 
 

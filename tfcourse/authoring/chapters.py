@@ -51,8 +51,12 @@ class Section:
         """The section on the website at `book`, or else the notebook on this machine."""
         if not book:
             return (chapters_folder() / f"{self.chapter}.ipynb").resolve().as_uri()
-        anchor = re.sub(r"[^a-z0-9]+", "-", self.section.lower()).strip("-")
-        return f"{book.rstrip('/')}/chapters/{self.chapter}.html#{anchor}"
+        return f"{book.rstrip('/')}/chapters/{self.chapter}.html#{anchor(self.section)}"
+
+
+def anchor(heading: str) -> str:
+    """The id that the website gives a section."""
+    return re.sub(r"[^a-z0-9]+", "-", heading.lower()).strip("-")
 
 
 def section_of(exercise: str) -> Section:

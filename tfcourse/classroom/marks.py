@@ -55,7 +55,9 @@ class Row:
     @property
     def corrected(self) -> list[str]:
         """The exercises in which the instructor's mark differs from the grader's."""
-        return [n for n, mark in self.automatic.items() if not same(self.corrections.get(n, mark), mark)]
+        return [
+            n for n, mark in self.automatic.items() if not same(self.corrections.get(n, mark), mark)
+        ]
 
     @property
     def overridden(self) -> bool:

@@ -79,9 +79,9 @@ NAMES = {
     },
     "tfcourse.classroom.grade.store": {
         "Grades": "GradeStore",
-        "LEADING": "FIRST_COLUMNS",
-        "REMARKS": "INSTRUCTOR_NOTE",
-        "TRAILING": "LAST_COLUMNS",
+        "LEADING": "tfcourse.classroom.grade.table:FIRST_COLUMNS",
+        "REMARKS": "tfcourse.classroom.grade.table:INSTRUCTOR_NOTE",
+        "TRAILING": "tfcourse.classroom.grade.table:LAST_COLUMNS",
         "Marks": "tfcourse.classroom.marks:Marks",
     },
     "tfcourse.classroom.grade.supervisor": {

@@ -42,7 +42,9 @@ class VerdictCache:
         try:
             fields = json.loads(self._path(key).read_bytes())
             work, under = fields.pop("submission"), fields.pop("conditions")
-            return Verdicts(**fields) if work == submission and conditions in (None, under) else None
+            return (
+                Verdicts(**fields) if work == submission and conditions in (None, under) else None
+            )
         except (OSError, ValueError, TypeError, KeyError, AttributeError):
             return None
 

@@ -81,7 +81,11 @@ def _versions_since(line: Line, history: Sequence[Version]) -> Sequence[Version]
     origin = max(noted, key=lambda n: (len(" ".join(history[n].changes)), n), default=0)
     since = earlier[origin:]
     # The note may have been cleared. A total that only the last run worked out dates it too.
-    if "total" in line.cells and not latest.row.adjustment and "total" not in latest.row.corrections:
+    if (
+        "total" in line.cells
+        and not latest.row.adjustment
+        and "total" not in latest.row.corrections
+    ):
         having = [v for v in [*since, latest] if same(v.shown["total"], line.mark("total"))]
         if len(having) == 1 and having[0] is latest and not history[origin].changes:
             return []

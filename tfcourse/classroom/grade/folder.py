@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -67,6 +67,14 @@ def require_ours(out: Path, names: Iterable[str], written: Mapping[str, Sequence
             why = "has been changed since grade wrote it"
             why = why if name in written else "was not written by grade"
             raise UserError(f"{out / name} {why}, and would be replaced: move it, or delete it.")
+
+
+def remove_ours(path: Path, digests: Sequence[str]) -> bool:
+    """Delete a file if it is as `grade` wrote it, and say whether it has gone."""
+    with suppress(OSError):
+        if digest(path.read_bytes()) in digests:
+            path.unlink()
+    return not path.exists()
 
 
 def require_closed(path: Path) -> None:

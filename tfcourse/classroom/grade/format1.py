@@ -30,7 +30,10 @@ def migrate(fields: dict[str, Any], grades: Path, assignment: Assignment) -> Rec
     # The points were not kept, but anyone who passed an exercise got all of them.
     points = {}
     for name in exercises:
-        worth, given = assignment.points.get(name, 0), [m for marks in every if (m := marks.get(name))]
+        worth, given = (
+            assignment.points.get(name, 0),
+            [m for marks in every if (m := marks.get(name))],
+        )
         points[name] = given[0] if given and worth not in given else worth
     table = read_table(grades, exercises, own_columns=())
     record.own_columns = table.own_columns
@@ -66,6 +69,10 @@ def _version(
     row.automatic = {name: shown[name] for name in points}
     # Format 1 took a cell that had been cleared for a mark of 0.
     for name in points.keys() & line.cells.keys():
-        if shown[name] is not None and not line.cells[name] and name in note.partition("Corrected:")[2]:
+        if (
+            shown[name] is not None
+            and not line.cells[name]
+            and name in note.partition("Corrected:")[2]
+        ):
             row.corrections[name] = shown[name] = None
     return Version(row, dict(points), shown)

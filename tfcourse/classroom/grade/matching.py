@@ -31,7 +31,9 @@ def is_student(line: Line) -> bool:
     return bool(line.student) and len(filled) > 1 and not SUMMARY.fullmatch(line.student)
 
 
-def match_lines(lines: Sequence[Line], known: Mapping[str, Row]) -> tuple[dict[str, Line], list[Line]]:
+def match_lines(
+    lines: Sequence[Line], known: Mapping[str, Row]
+) -> tuple[dict[str, Line], list[Line]]:
     """The known students' lines by key, and the other lines."""
     clues: list[tuple[Callable[[Line], str], Callable[[Row], str]]] = [
         (lambda line: Row(line.student, line.id).key, lambda row: row.key),

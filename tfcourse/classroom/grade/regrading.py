@@ -23,7 +23,9 @@ def rescale(edited: Edited, old: Mapping[str, float], new: Mapping[str, float]) 
         }
 
     row = edited.row
-    row.extra |= {name: format_mark(row.corrections[name]) for name in row.corrected if name not in new}
+    row.extra |= {
+        name: format_mark(row.corrections[name]) for name in row.corrected if name not in new
+    }
     typed = {name: mark for name, mark in row.corrections.items() if name in edited.typed}
     row.corrections = scaled(row.corrections) | typed
     row.automatic = scaled({name: row.automatic.get(name) for name in new})

@@ -1,9 +1,10 @@
 """A feedback page for each student, and the report on the class. Their text is always escaped."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
@@ -11,20 +12,18 @@ from markdown_it import MarkdownIt
 from tfcourse import figures
 from tfcourse.authoring.chapters import Section
 from tfcourse.classroom.assignment import Assignment
+from tfcourse.classroom.grade import reading
+from tfcourse.classroom.grade.flags import MEANINGS, WITH_CAUSES
+from tfcourse.classroom.grade.folder import REPORT, feedback_files
 from tfcourse.classroom.grade.verdicts import Verdicts
 from tfcourse.classroom.grading_keys import GradingKeys
-from tfcourse.classroom.lms.gradebook import LISTS
-from tfcourse.classroom.marks import Row
+from tfcourse.classroom.marks import Row, same, signed
 from tfcourse.classroom.spreadsheet import format_mark
 from tfcourse.utils.grammar import counted
 
 MAX_MISCONCEPTIONS, BINS = 15, 10
-MEANINGS = {
-    "unreadable": "Nothing could be graded, so their marks are blank",
-    **LISTS,
-    "late": "Handed in late, with no penalty applied",
-    "doubled": "Answered an exercise in two files, of which the later counts",
-}
+USUAL_OUTCOMES = ("passed", "wrong", "not attempted")
+RARE_OUTCOMES = ("part marks", "zero, cause unknown", "no mark")
 
 _templates = Environment(
     loader=PackageLoader(__package__),
@@ -36,6 +35,7 @@ _templates = Environment(
 _templates.filters |= {
     "counted": counted,
     "mark": format_mark,
+    "signed": signed,
     "markdown": MarkdownIt("commonmark", {"html": False}).renderInline,
 }
 
@@ -48,22 +48,61 @@ class Tally:
     met: Counter[tuple[str, str]] = field(default_factory=Counter)
     handed_in: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def add(self, marked: Verdicts) -> None:
-        """Count one student, at most once for each mistake."""
+    def add(self, marked: Verdicts, outcomes: Mapping[str, str] | None = None) -> None:
+        """Count one student, at most once for each mistake. `outcomes` overrule the verdicts."""
+        outcomes = outcomes or {name: each["status"] for name, each in marked.results.items()}
         final = {
             (name, id)
             for name, each in marked.results.items()
             for id in [each["mistake"], *each.get("mistakes", [])]
             if id
         }
-        self.statuses.update((name, each["status"]) for name, each in marked.results.items())
-        self.handed_in.update(final)
+        self.statuses.update(outcomes.items())
+        self.handed_in.update((name, id) for name, id in final if outcomes.get(name) != "passed")
         self.met.update(final | {(name, id) for name, ids in marked.met.items() for id in ids})
+
+
+def _outcome(row: Row, verdicts: Verdicts | None, name: str, points: float) -> str:
+    """The column that a student is counted in. It goes by the mark, as the totals do."""
+    mark, status = row.marks[name], verdicts and verdicts.result(name).status
+    if mark is None:
+        return "no mark"
+    if mark > 0:
+        return "passed" if mark > points or same(mark, points) else "part marks"
+    if status == "passed" and points:
+        return "wrong"
+    # A row that was typed in had no work behind it, and one from format 1 kept no verdicts.
+    return status or ("not attempted" if row.automatic[name] is None else "zero, cause unknown")
+
+
+def all_pages(
+    rows: list[Row],
+    verdicts: Mapping[str, Verdicts],
+    lists: Mapping[str, list[str]],
+    assignment: Assignment,
+    keys: GradingKeys,
+    sections: Mapping[str, Section],
+) -> dict[str, bytes]:
+    """The report, the feedback, and any chapters that the report needs, by path."""
+    tally, names, pages = Tally(), feedback_files(rows), dict[str, bytes]()
+    for row in rows:
+        found = verdicts.get(row.key)
+        outcomes = {name: _outcome(row, found, name, p) for name, p in assignment.points.items()}
+        tally.add(found or Verdicts(), outcomes)
+        pages[names[row.key]] = feedback(row, found, assignment, keys, sections)
+    posed = [section for section in sections.values() if section.section]
+    book = assignment.book or reading.local_site(posed) or reading.PLAIN_COPY
+    if book == reading.PLAIN_COPY:
+        for chapter, title in {each.chapter: each.title for each in posed}.items():
+            page = _render("chapter.html", title=title, text=reading.chapter_html(chapter))
+            pages[reading.plain_copy_path(chapter)] = page
+    links = {key: quote(name) for key, name in names.items()}
+    return {REPORT: report(rows, links, tally, lists, assignment, keys, sections, book), **pages}
 
 
 def feedback(
     row: Row,
-    marked: Verdicts,
+    marked: Verdicts | None,
     assignment: Assignment,
     paper: GradingKeys,
     places: Mapping[str, Section],
@@ -93,11 +132,9 @@ def report(
     """What to teach next, how the class did, and who needs a look."""
     totals = [total for row in rows if (total := row.marks["total"]) is not None]
     out_of = sum(assignment.points.values())
-    ranked = sorted(tally.met, key=lambda mistake: (-tally.met[mistake], mistake))
-    counts = [
-        [name, *(tally.statuses[name, status] for status in ("passed", "wrong"))]
-        for name in assignment.points
-    ]
+    # The verdicts of a student who is no longer graded may name what the keys have since lost.
+    known = [(name, each.id) for name, key in paper.practice.items() for each in key.mistakes]
+    ranked = sorted(tally.met.keys() & known, key=lambda mistake: (-tally.met[mistake], mistake))
     return _render(
         "report.html",
         rows=rows,
@@ -106,9 +143,10 @@ def report(
         tally=tally,
         misconceptions=ranked[:MAX_MISCONCEPTIONS],
         histogram=_histogram(totals, out_of) if totals and out_of else "",
-        table=figures.table(["Exercise", "Passed", "Wrong"], counts).html,
+        table=_exercise_table(tally, list(assignment.points)),
         lists=lists,
         meanings=MEANINGS,
+        with_causes=WITH_CAUSES,
         assignment=assignment,
         keys=paper.practice,
         sections=places,
@@ -119,6 +157,13 @@ def report(
 def _render(template: str, **values: Any) -> bytes:
     # A notebook's JSON can hold half of a surrogate pair, which UTF-8 cannot.
     return _templates.get_template(template).render(values).encode(errors="replace")
+
+
+def _exercise_table(tally: Tally, names: Sequence[str]) -> str:
+    rare = [each for each in RARE_OUTCOMES if any(tally.statuses[name, each] for name in names)]
+    outcomes = [*USUAL_OUTCOMES, *rare]
+    counts = [[name, *(tally.statuses[name, each] for each in outcomes)] for name in names]
+    return figures.table(["Exercise", *map(str.capitalize, outcomes)], counts).html
 
 
 def _histogram(totals: list[float], out_of: float) -> str:

@@ -1,7 +1,7 @@
 """The marks in an output folder: read with the instructor's edits, merged with new ones, saved."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from tfcourse.classroom.grade.edits import (
     require_in_range,
     require_unshuffled,
 )
-from tfcourse.classroom.grade.folder import GRADES, RECORD
+from tfcourse.classroom.grade.folder import FORMAT_1_COPY, GRADEBOOK, GRADES, RECORD
 from tfcourse.classroom.grade.matching import SUMMARY, add_line, is_student, match_lines, match_rows
 from tfcourse.classroom.grade.record import FORMAT, Record, Version, require_known_format
 from tfcourse.classroom.grade.regrading import KEPT, first_version, next_version, rescale
@@ -96,7 +96,9 @@ class GradeStore:
                 else:
                     record = Record.from_fields(fields)
             except (KeyError, TypeError, AttributeError):
-                raise UserError(f"{path} is damaged: restore it, or choose another folder.") from None
+                raise UserError(
+                    f"{path} is damaged: restore it, or choose another folder."
+                ) from None
         if grades.exists() and not record.exercises:
             raise UserError(
                 f"{self.out} has a {GRADES}, but no {RECORD} which says that grade wrote it: "
@@ -156,6 +158,12 @@ class GradeStore:
                 f"{AS_TYPED}"
             )
 
+    def require_replaceable(self, names: Sequence[str]) -> None:
+        """Refuse to go on if one of these files is open, or is not as it was written."""
+        folder.require_ours(self.out, names, self.record.files)
+        if GRADEBOOK in names:
+            folder.require_closed(self.out / GRADEBOOK)
+
     def begin(self) -> None:
         """Keep a new folder's seed, so that an interrupted run can resume."""
         if not (self.out / RECORD).exists():
@@ -191,7 +199,11 @@ class GradeStore:
             if not history or not _same_marks(history[-1], version):
                 merged.changed.add(key)
             # A version is kept only for as long as an old copy of the sheet could differ by it.
-            if history and key not in merged.changed and history[-1].note_parts == version.note_parts:
+            if (
+                history
+                and key not in merged.changed
+                and history[-1].note_parts == version.note_parts
+            ):
                 history = history[:-1]
             record.history[key] = [*history, version]
             record.listed.append(key)
@@ -208,21 +220,43 @@ class GradeStore:
         for row in merged.rows:
             row.extra = {names[name]: cell for name, cell in row.extra.items()}
 
-    def save(self, merged: Merged, files: Mapping[str, bytes]) -> None:
-        """Write the marks, and other files by their paths in the folder."""
-        record, sheet = merged.record, _to_sheet(merged.record)
-        folder.require_ours(self.out, files, record.files)
+    def save(self, merged: Merged, files: Mapping[str, bytes]) -> list[str]:
+        """Write the marks, and other files by their paths. Returns what else was done."""
+        record, sheet, remarks = merged.record, _to_sheet(merged.record), []
+        self.require_replaceable(list(files))
         if any(folder.read_file(self.out / name) != data for name, data in self._read_from.items()):
             raise UserError(f"{self.out / GRADES} was saved just now: run the command again.")
-        if self.migrated and record.files:
+        if self.migrated and record.exercises and self._read_from[GRADES]:
             folder.copy_format_1(self.out, [RECORD, GRADES, *record.files])
+            remarks.append(f"The earlier release's files are copied to {self.out / FORMAT_1_COPY}.")
+        remarks += self._remove_outdated(merged, files)
         before = {name: folder.read_file(self.out / name) for name in files} | self._read_from
         for name, data in files.items():
             # If the swap is cut short, the file may be either.
             either = [each for each in (before[name], data) if each is not None]
             record.files[name] = list(dict.fromkeys(map(folder.digest, either)))
         # The record goes first: it explains an older sheet, and an older one cannot explain this.
-        contents = {RECORD: record.to_bytes(), GRADES: sheet, **files}
+        self._swap({RECORD: record.to_bytes(), GRADES: sheet, **files}, before)
+        return remarks
+
+    def _remove_outdated(self, merged: Merged, files: Collection[str]) -> list[str]:
+        """Files that are not being replaced, and whose marks no longer hold, could be sent out."""
+        old, remarks = self.record, []
+        names = list(folder.feedback_files(old.history[k][-1].row for k in old.listed).values())
+        if merged.changed or set(old.listed) - set(merged.record.listed):
+            names.append(GRADEBOOK)
+        for name in names:
+            if name in files or name not in old.files or not (path := self.out / name).exists():
+                continue
+            if not folder.remove_ours(path, old.files[name]):
+                remarks.append(f"Warning: {path} is out of date, so do not use it.")
+            elif name == GRADEBOOK:
+                remarks.append(
+                    f"Removed {path}, which was out of date: add --gradebook for another."
+                )
+        return remarks
+
+    def _swap(self, contents: Mapping[str, bytes], before: Mapping[str, bytes | None]) -> None:
         paths = {name: self.out / name for name in contents}
         paths |= {name: path.resolve() for name, path in paths.items() if path.is_symlink()}
         try:
@@ -230,7 +264,7 @@ class GradeStore:
         except UserError:
             last = before[RECORD]
             swapped = folder.read_file(paths[RECORD]) != last
-            if last and swapped and folder.read_file(paths[GRADES]) != sheet:
+            if last and swapped and folder.read_file(paths[GRADES]) != contents[GRADES]:
                 replace_file(paths[RECORD], last)
             raise
 

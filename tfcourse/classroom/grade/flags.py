@@ -1,0 +1,68 @@
+"""Which students need a look from the instructor, and why."""
+
+from collections.abc import Mapping, Sequence
+
+from tfcourse.classroom.grade.cache import stopped_exercises
+from tfcourse.classroom.grade.regrading import KEPT
+from tfcourse.classroom.grade.verdicts import Verdicts
+from tfcourse.classroom.lms.gradebook import LISTS
+from tfcourse.classroom.marks import Row
+
+MEANINGS = {
+    "review": "Your correction still counts, but may be out of date. To clear the flag, change "
+    "the mark or delete the sentence from the note",
+    "unreadable": "Nothing could be graded, so their marks are blank",
+    "incomplete": "Handed in only some of the worksheets",
+    "missing modules": "Their code imports what this machine lacks. Install it, and run the same "
+    "command again",
+    "differences": "The verdict is not the one that is saved in their file",
+    "stopped": "An answer ran out of time or memory, or crashed. Each regrade runs it again",
+    **LISTS,
+    "late": "Handed in late, with no penalty applied",
+    "doubled": "Answered an exercise in two files, of which the later counts",
+    "regraded": "The grader's marks have changed since the last run",
+    "kept": "Not among the latest submissions, and still counted. To remove one, delete the row",
+    "outdated": "The row came from an older copy of grades.csv, so the grader's later marks were "
+    "put back",
+    "restored": "Handed in, so the row that was deleted from grades.csv is back",
+    "ignored": "These rows of grades.csv are no student's, and have moved to grading.json",
+}
+"""Each kind of list, most urgent first."""
+
+WITH_CAUSES = ("review", "incomplete", "missing modules", "differences", "stopped", "ignored")
+"""The lists whose entries are too long to share a line."""
+
+
+def absent_worksheets(verdicts: Verdicts, worksheets: Mapping[str, Sequence[str]]) -> list[str]:
+    """Those with no trace in a submission that has others. Even an untouched starter is one."""
+    absent = [sheet for sheet, names in worksheets.items() if not verdicts.results.keys() & names]
+    return absent if len(absent) < len(worksheets) else []
+
+
+def flag_students(
+    rows: Sequence[Row], verdicts: Mapping[str, Verdicts], worksheets: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    """The lists that follow from each student's row and verdicts."""
+    lists: dict[str, list[str]] = {}
+    names = [row.student for row in rows]
+    for row in rows:
+        found, kept = verdicts.get(row.key, Verdicts()), row.note == KEPT
+        student = row.student + f" ({row.id})" * bool(row.id and names.count(row.student) > 1)
+        flags = {
+            "unreadable": row.marks["total"] is None and not kept,
+            "late": row.late,
+            "doubled": row.doubled,
+            "kept": kept,
+        }
+        causes = {
+            "review": row.review.removeprefix("Check: "),
+            "incomplete": ", ".join(f"no {each}" for each in absent_worksheets(found, worksheets)),
+            "missing modules": ", ".join(found.missing_modules),
+            "differences": " ".join(f"{name}: {why}" for name, why in found.differences.items()),
+            "stopped": ", ".join(stopped_exercises(found)),
+        }
+        for kind in filter(flags.get, flags):
+            lists.setdefault(kind, []).append(student)
+        for kind in filter(causes.get, causes):
+            lists.setdefault(kind, []).append(f"{student}: {causes[kind]}")
+    return lists
