@@ -21,6 +21,7 @@ class Row:
         adjustment: What they added to the sum of the exercises, by typing a total.
         submission: A digest of the work that was graded, if it is known.
         review: Why their corrections may be out of date, until they have looked.
+        lateness_waived: Whether they have cleared the word "late" for this submission.
     """
 
     student: str
@@ -34,6 +35,7 @@ class Row:
     adjustment: float = 0
     submission: str = ""
     review: str = ""
+    lateness_waived: bool = False
 
     @property
     def key(self) -> str:

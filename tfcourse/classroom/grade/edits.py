@@ -49,15 +49,21 @@ def read_edits(line: Line, history: Sequence[Version], as_typed: bool) -> Edited
             edited.outdated |= name != "total"
         elif not as_typed:
             raise UserError(
-                f"{line.where(name)}, {line.student}'s {name} is {spell(mark)} again, in a row that "
-                f"seems to come from an older copy of the file. The last run made it "
-                f"{spell(latest.shown[name])}: type that, or delete the row to get it back. {AS_TYPED}"
+                f"{line.where(name)}, {line.student}'s {name} is {spell(mark)} again, in a row "
+                "that seems to come from an older copy of the file. The last run made it "
+                f"{spell(latest.shown[name])}: type that, or delete the row to get it back. "
+                f"{AS_TYPED}"
             )
 
     row = edited.row
     _apply(row, line, typed, as_typed)
     row.extra = dict(line.extra)
-    if (late := line.cells.get("late", "")).casefold() not in ("", "late" * row.late):
+    late = line.cells.get("late")
+    if late == "" and all(each.row.late for each in [*since, latest]):
+        row.lateness_waived = True
+    elif late and late.casefold() == "late" and row.lateness_waived:
+        row.late, row.lateness_waived = True, False
+    elif late and late.casefold() != "late" * row.late:
         remark = f"{remark} Under late: {late}".strip()
     if remark not in (kept := row.extra.get(INSTRUCTOR_NOTE, "")):
         row.extra[INSTRUCTOR_NOTE] = escape_formula(f"{kept} {remark}".strip())

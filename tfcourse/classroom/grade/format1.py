@@ -1,4 +1,4 @@
-"""Read a grading.json of format 1, which has the grader's marks and leaves the rest to the sheet."""
+"""A grading.json of format 1, which has the grader's marks and leaves the rest to the sheet."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -14,7 +14,7 @@ SUMMARY = re.compile(
     r"(averages?|avg|mean|median|(sub)?totals?|sum|count|maximum|minimum|highest|lowest|"
     r"std|st\w*\.? ?dev\w*|out of|points|points possible|max(?= \w)|min(?= \w)|"
     r"mittelwert|durchschnitt|summe|gesamt|moyenne|somme|promedio|suma|m[eé]dia|totale)"
-    r"( (score|mark|point|grade)s?)?\W*",
+    r"( (score|mark|point|grade|total)s?| (of|per|for) .*)?( ?\(.*\))?\W*",
     re.I,
 )
 
@@ -25,10 +25,17 @@ def loose(text: str) -> str:
     return text.lstrip("0") or text[:1]
 
 
-def is_student(line: Line) -> bool:
-    """Whether a row that we did not write adds a student, as against an average or a remark."""
-    filled = [cell for cell in [*line.cells.values(), *line.extra.values()] if cell]
-    return bool(line.student) and len(filled) > 1 and not SUMMARY.fullmatch(line.student)
+def added_students(lines: Sequence[Line]) -> list[Line]:
+    """Of the rows that we did not write, those that are neither a statistic nor a remark."""
+    statistics = any(SUMMARY.fullmatch(line.student) for line in lines)
+    return [
+        line
+        for line in lines
+        if line.student
+        and sum(map(bool, [*line.cells.values(), *line.extra.values()])) > 1
+        and not SUMMARY.fullmatch(line.student)
+        and not (statistics and not line.id and line.student.casefold() in ("max", "min"))
+    ]
 
 
 def match_lines(

@@ -45,6 +45,8 @@ def next_version(
     row.adjustment, row.review = old.adjustment, old.review
     regraded = any(not same(row.automatic[name], old.automatic[name]) for name in points)
     resubmitted = old.submission not in ("", row.submission)
+    row.lateness_waived = old.lateness_waived and not resubmitted
+    row.late &= not row.lateness_waived
 
     reasons = []
     if resubmitted:

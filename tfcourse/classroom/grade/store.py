@@ -16,7 +16,13 @@ from tfcourse.classroom.grade.edits import (
     require_unshuffled,
 )
 from tfcourse.classroom.grade.folder import FORMAT_1_COPY, GRADEBOOK, GRADES, RECORD
-from tfcourse.classroom.grade.matching import SUMMARY, add_line, is_student, match_lines, match_rows
+from tfcourse.classroom.grade.matching import (
+    SUMMARY,
+    add_line,
+    added_students,
+    match_lines,
+    match_rows,
+)
 from tfcourse.classroom.grade.record import FORMAT, Record, Version, require_known_format
 from tfcourse.classroom.grade.regrading import KEPT, first_version, next_version, rescale
 from tfcourse.classroom.grade.table import Line, Table, headings, read_table, unused_heading
@@ -121,13 +127,14 @@ class GradeStore:
         if self._read_from[GRADES] is not None:
             table = read_table(self.out / GRADES, record.exercises, record.own_columns)
         lines, others = match_lines(table.lines, {k: v[-1].row for k, v in record.history.items()})
-        self._require_unrenamed(lines, others)
-        for line in filter(is_student, others):
+        added = added_students(others)
+        self._require_unrenamed(lines, [*added, *(line for line in others if not line.student)])
+        for line in added:
             row = Row(line.student, line.id, automatic=dict.fromkeys(record.exercises))
             add_line(lines, row.key, line)
             worth = {name: points.get(name, 0) for name in record.exercises}
             record.history[row.key] = [first_version(row, worth)]
-        self._left_out = [*table.titles, *(line.text for line in others if not is_student(line))]
+        self._left_out = [*table.titles, *(line.text for line in others if line not in added)]
 
         self._edits: dict[str, Edited] = {}
         for key, history in record.history.items():
@@ -149,8 +156,7 @@ class GradeStore:
         """A changed name would leave its corrections with a student who does not exist."""
         gone = [self.record.history[key][-1].row for key in self.record.listed if key not in lines]
         gone = [row for row in gone if row.note != KEPT]
-        new = [each for each in others if is_student(each) or not each.student]
-        new = [each for each in new if not SUMMARY.fullmatch(each.id)]
+        new = [each for each in others if not SUMMARY.fullmatch(each.id)]
         if gone and new and not self.as_typed:
             raise UserError(
                 f"{new[0].where('student')}, {new[0].student!r} is nobody who was graded, and "
@@ -198,13 +204,11 @@ class GradeStore:
             key = version.row.key
             if not history or not _same_marks(history[-1], version):
                 merged.changed.add(key)
-            # A version is kept only for as long as an old copy of the sheet could differ by it.
-            if (
-                history
-                and key not in merged.changed
-                and history[-1].note_parts == version.note_parts
+            elif (history[-1].note_parts, history[-1].row.late) == (
+                version.note_parts,
+                version.row.late,
             ):
-                history = history[:-1]
+                history = history[:-1]  # no older copy of the sheet can differ by it
             record.history[key] = [*history, version]
             record.listed.append(key)
             merged.rows.append(version.row)
