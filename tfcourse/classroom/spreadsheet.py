@@ -102,7 +102,8 @@ def _unquoted(cell: str) -> str:
 
 def parse_number(text: str) -> float | None:
     """A cell's number, with a decimal point or a decimal comma. None if it has none."""
-    return float(text.replace(",", ".")) if re.fullmatch(r"-?(\d+[.,]?\d*|[.,]\d+)", text) else None
+    is_number = re.fullmatch(r"-?(\d+[.,]?\d*|[.,]\d+)([eE][+-]\d\d)?", text)
+    return float(text.replace(",", ".")) if is_number else None
 
 
 def format_mark(value: float | None) -> str:

@@ -168,6 +168,7 @@ def as_floats(rows):
 AVERAGE = ["Average", "2.67", "4", "6.67", "13.33"]
 RESHAPED = {
     "floats": as_floats,
+    "exponents": lambda rows: [[re.sub(r"^(\d)$", r"\1.0E+00", c) for c in row] for row in rows],
     "title": lambda rows: [["Week 1 marks", "", "spring"], [], *rows],
     "average": lambda rows: [*rows, [], AVERAGE],
     "average first": lambda rows: [rows[0], ["Class mean (n=3)", *AVERAGE[1:]], *rows[1:]],
