@@ -11,15 +11,15 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tfcourse.authoring.exercise import Exercise
+from tfcourse.checker.isolation.sandbox import best_sandbox
+from tfcourse.checker.isolation.supervisor import Limits
 from tfcourse.classroom.assignment import CHECKOUT_EXERCISES, Assignment, choose, find_exercises
 from tfcourse.classroom.contents import read_contents
 from tfcourse.classroom.grade import folder, reading, reports
 from tfcourse.classroom.grade.cache import VerdictCache
 from tfcourse.classroom.grade.flags import MEANINGS, WITH_CAUSES, absent_worksheets, flag_students
 from tfcourse.classroom.grade.folder import CACHE, FEEDBACK, GRADEBOOK, GRADES, REPORT
-from tfcourse.classroom.grade.sandbox import best_sandbox
 from tfcourse.classroom.grade.store import GradeStore
-from tfcourse.classroom.grade.supervisor import Limits
 from tfcourse.classroom.grade.verdicts import Grader, Verdicts
 from tfcourse.classroom.grading_keys import build_grading_keys
 from tfcourse.classroom.lms.exports import open_gradebook, open_submissions
