@@ -235,6 +235,16 @@ def test_ids_that_a_spreadsheet_has_shortened(tmp_path):
     assert {name: marking.row(name)["id"] for name in marking.ids} == marking.ids
 
 
+def test_names_that_differ_only_in_what_a_spreadsheet_drops(tmp_path):
+    marking, names = Marking(tmp_path), ["Ann", "'ann", "007", "7", "a b", "a  b", "=a"]
+    marking.passed, marking.work = {name: {"gelu"} for name in names}, dict.fromkeys(names, "first")
+    marking.ids = dict.fromkeys(names, "")
+    marking.run()
+    marking.type("'ann", gelu=1)
+    marking.type("7", gelu=2)
+    assert list(marking.run().values()) == ["6", "1", "6", "2", "6", "6", "6"]
+
+
 def test_students_come_and_go(marking):
     marking.reshape(lambda rows: [*rows, ["Max", "", "", "", "9", "104"]])
     del marking.passed["cy"]

@@ -11,6 +11,8 @@ from classes import ALL_RIGHT, RIGHT, totals, write_files
 from paths import run
 from sheets import snapshot, type_in
 
+from tfcourse.checker.isolation.supervisor import TOO_SLOW
+from tfcourse.checker.marking import OUT_OF_TIME
 from tfcourse.classroom.grade import cache, folder
 from tfcourse.classroom.grade.verdicts import Grader, Verdicts
 from tfcourse.classroom.marks import Row
@@ -155,20 +157,25 @@ def test_a_full_disk_changes_no_file(grade, out, monkeypatch):
     assert snapshot(out) == before
 
 
-@pytest.mark.parametrize(
-    "trouble",
-    [
-        {"missing_modules": ["einops"]},
-        {"notes": ["Stopped after 10 seconds."]},
-    ],
-)
-def test_a_zero_that_the_machine_may_have_caused_does_not_stay(grade, out, monkeypatch, trouble):
-    failed = {"gelu": {"status": "wrong", "summary": "It failed.", "mistake": None}}
+@pytest.mark.parametrize("summary", [TOO_SLOW.format(10), OUT_OF_TIME, "MemoryError"])
+def test_a_zero_that_a_busy_machine_may_have_caused_does_not_stay(grade, out, monkeypatch, summary):
+    failed = {"gelu": {"status": "wrong", "summary": summary, "mistake": None}}
     with monkeypatch.context() as patch:
-        patch.setattr(Grader, "grade", lambda *_: Verdicts(failed, **trouble))
-        grade({"ann.py": ALL_RIGHT})
+        patch.setattr(Grader, "grade", lambda *_: Verdicts(failed))
+        assert "Stopped (1):\n  ann: gelu" in grade({"ann.py": ALL_RIGHT})
     assert totals(out) == {"ann": "0"}
     assert "Regraded (1): ann, from 0 to 4.5" in grade({})
+
+
+def test_work_that_lacked_a_module_is_run_again(grade, out, runs):
+    code = "import absent_library\n" + RIGHT["gelu"].replace(
+        "return ", "return absent_library and "
+    )
+    printed = grade({"ann.py": code, "bo.py": ALL_RIGHT})
+    assert "Missing modules (1):\n  ann: absent_library" in printed
+    assert totals(out) == {"ann": "0", "bo": "4.5"}
+    grade({})
+    assert len(runs) == 3
 
 
 def test_a_verdict_does_not_outlive_the_checker_or_the_packages(grade, tmp_path, monkeypatch, runs):

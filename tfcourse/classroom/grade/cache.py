@@ -14,7 +14,7 @@ from tfcourse.utils.package import package_files
 
 # How verdicts speak of what a busy machine can cause, as well as a student.
 MACHINE_TROUBLE = re.compile(
-    r"Stopped after|out of time|Python crashed|MemoryError|allocate memory|No space left"
+    r"Stopped after|took so long|Python crashed|MemoryError|allocate memory|No space left"
     r"|Too many open files|temporarily unavailable",
     re.I,
 )

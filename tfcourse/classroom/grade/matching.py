@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from tfcourse.classroom.grade.table import Line, one_line, whole_number
 from tfcourse.classroom.marks import Row
+from tfcourse.classroom.spreadsheet import escape_formula
 from tfcourse.utils.errors import UserError
 
 # "Max" and "Min" are left out, because they are also names.
@@ -43,6 +44,7 @@ def match_lines(
 ) -> tuple[dict[str, Line], list[Line]]:
     """The known students' lines by key, and the other lines."""
     clues: list[tuple[Callable[[Line], str], Callable[[Row], str]]] = [
+        (lambda line: "" if line.id else line.cells["student"], _name_cell),
         (lambda line: Row(line.student, line.id).key, lambda row: row.key),
         (lambda line: loose(line.id), lambda row: loose(row.id)),
         (lambda line: "" if line.id else loose(line.student), lambda row: loose(row.student)),
@@ -99,6 +101,10 @@ def match_rows(rows: Sequence[Row], known: Mapping[str, Row]) -> dict[str, str]:
         if row.key not in matched and len(keys) == 1:
             matched[row.key] = keys.pop()
     return matched
+
+
+def _name_cell(row: Row) -> str:
+    return "" if row.id else escape_formula(row.student)
 
 
 def _index(known: Mapping[str, Row], clue: Callable[[Row], str]) -> dict[str, list[str]]:

@@ -136,4 +136,4 @@ def _identity(part: Submission) -> tuple[str, str]:
 def _named_by_path(file: File) -> Submission:
     top, _, rest = file.name.partition("/")
     student = top if rest else PurePosixPath(top).stem
-    return Submission(student, files=[replace(file, name=rest or top)])
+    return Submission(student.strip() or student, files=[replace(file, name=rest or top)])
