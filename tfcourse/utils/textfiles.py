@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +45,10 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a\0"))
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, object_pairs_hook: Callable[..., Any] | None = None) -> dict[str, Any]:
     """A JSON object, in UTF-8 or UTF-16, with or without a byte-order mark."""
     try:
-        found = json.loads(path.read_bytes())
+        found = json.loads(path.read_bytes(), object_pairs_hook=object_pairs_hook)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
