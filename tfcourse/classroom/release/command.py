@@ -8,11 +8,11 @@ from pathlib import Path
 from tfcourse.authoring.keys import build_key
 from tfcourse.authoring.repository import Repository, github_address
 from tfcourse.checker.key import exercise_names
-from tfcourse.classroom.assignment import FILE, Assignment, choose, find_exercises
+from tfcourse.classroom.assignment import DEFAULT_TITLE, FILE, Assignment, choose, find_exercises
 from tfcourse.classroom.bundling import CPU_INDEX, checker_files
 from tfcourse.classroom.lms.gradescope import autograder
 from tfcourse.classroom.release.worksheets import HANDING_IN, worksheet
-from tfcourse.utils.atomic import replace_file
+from tfcourse.classroom.release.writing import autograder_path, make_room, write_release
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.grammar import counted
 
@@ -37,24 +37,39 @@ README = """\
 {count}, worth {points}. Allow about {minutes} minutes.
 
 {links}
-
-Binder erases your work after ten idle minutes: press *Download* in its toolbar before you leave.
-On Colab, use *File > Save a copy in Drive*.
-
+{online}
 ## On your own computer
 
-{torch} On Linux without a GPU, first run
-`python -m pip install torch --index-url {cpu_index}`,
-or pip will fetch several gigabytes that you cannot use.
-
-With Python 3.11 or newer, in this folder:
+You need Python 3.11 or newer. Open a terminal in this folder. On Linux and macOS, run:
 
 ```bash
+python3 -m venv .venv
+source .venv/bin/activate
 python -m pip install ./checker jupyterlab
 python -m jupyter lab
 ```
 
-Keep the worksheets beside the `keys` folder. `tfcourse check {first}` shows your progress.
+On Debian or Ubuntu, first run `sudo apt install python3-venv`. If `python3 --version` says less
+than 3.11, install a newer one, and name it in the first line.
+
+{torch} On Linux without a GPU, run
+`python -m pip install torch --index-url {cpu_index}`
+after the second line, or pip will fetch several gigabytes that you cannot use.
+
+On Windows, first move this folder to a short path such as `C:\\course`. If its path has more than
+66 characters, installing can fail with `WinError 206`. Then run:
+
+```text
+py -m venv .venv
+.venv\\Scripts\\python -m pip install ./checker jupyterlab
+.venv\\Scripts\\python -m jupyter lab
+```
+
+Keep the worksheets beside the `keys` folder. Next time, skip the lines that make `.venv` and
+install. In a new terminal, the commands below need `source .venv/bin/activate` first. On Windows,
+put `.venv\\Scripts\\` before each instead.
+
+`tfcourse check {first}` shows your progress.
 
 The chapters need a few more packages, and are not marked. To work through them as notebooks:
 
@@ -67,6 +82,11 @@ tfcourse start chapters
 
 {handing_in}
 """
+ONLINE = """
+Binder erases your work after ten idle minutes: press *Download* in its toolbar before you leave.
+On Colab, use *File > Save a copy in Drive*.
+"""
+IGNORED = ".ipynb_checkpoints\n.venv\n__pycache__\n"
 
 
 def release(
@@ -83,13 +103,7 @@ def release(
     gradescope: bool = False,
 ) -> None:
     """Write the folder, and with `gradescope` an autograder beside it."""
-    if folder.is_file() or (
-        folder.is_dir() and any(each.name != ".git" for each in folder.iterdir())
-    ):
-        raise UserError(f"{folder} is not an empty folder, and a release replaces nothing.")
-    zip_path = folder.resolve().with_name(f"{folder.resolve().name}-autograder.zip")
-    if gradescope and zip_path.exists():
-        raise UserError(f"{zip_path} is there already, and a release replaces nothing.")
+    make_room(folder, gradescope)
     if hub and not repository:
         raise UserError("--hub needs --repository, from which the hub will pull the worksheets.")
     address = (
@@ -99,7 +113,7 @@ def release(
     )
     exercises = find_exercises(folders)
     task = choose(exercises, assignment, only)
-    task = replace(task, title=title or task.title, book=book or task.book)
+    task = replace(task, title=title or task.title or DEFAULT_TITLE, book=book or task.book)
     for text in (task.title, task.book, branch, hub or ""):
         if re.search(r"[\ud800-\udfff]", text):  # how Python keeps bytes that it could not decode
             raise UserError(f"{text!r} has a character that is not Unicode: type it again.")
@@ -109,7 +123,7 @@ def release(
     sheets: dict[str, list[str]] = {}
     for name in keys:
         sheets.setdefault(exercises[name].place.chapter or exercises[name].chapter, []).append(name)
-    texts = {FILE: task.to_json(), ".gitignore": ".ipynb_checkpoints\n__pycache__\n"}
+    texts = {FILE: task.to_json(), ".gitignore": IGNORED}
     for chapter, names in sheets.items():
         keys_and_sections = [(keys[name], exercises[name].place) for name in names]
         texts[f"{chapter}.ipynb"] = worksheet(
@@ -118,30 +132,27 @@ def release(
     texts |= {f"keys/{name}.json": key.to_json() for name, key in keys.items()}
     torch = any(key.library == "PyTorch" for key in keys.values())
     texts["binder/environment.yml"] = ENVIRONMENT.format(torch="  - pytorch-cpu\n" * torch)
-    texts |= {"binder/postBuild": POST_BUILD, "binder/start": START}
+    scripts = {"binder/postBuild": POST_BUILD, "binder/start": START}
     notebooks = [f"{chapter}.ipynb" for chapter in sheets]
     minutes = sum(key.minutes for key in keys.values())
     texts["README.md"] = _readme(task, notebooks, minutes, torch, address, hub)
 
-    zipped = (
-        autograder(task, {name: exercises[name] for name in keys}, torch) if gradescope else b""
-    )
-    for name, data in (
-        {n: text.encode() for n, text in texts.items()} | checker_files(torch)
-    ).items():
-        replace_file(folder / name, data)
-    for script in ("postBuild", "start"):
-        (folder / "binder" / script).chmod(0o755)
+    files = {name: text.encode() for name, text in (texts | scripts).items()} | checker_files(torch)
+    zipped = autograder(task, {n: exercises[n] for n in keys}, torch) if gradescope else None
+    write_release(folder, files, scripts, zipped)
     count = counted(len(keys), "exercise")
     print(f"Wrote {', '.join(notebooks)} to {folder}: {count}, and no solutions.")
     if public := [name for name in keys if name in exercise_names()]:
         print(f"The solutions to {len(public)} of them are public, in the course's repository.")
     if address is None:
         print(
-            "For Binder and Colab links, release with --repository https://github.com/OWNER/NAME."
+            "For Binder and Colab links, release with --repository https://github.com/OWNER/NAME, "
+            "which must be public."
         )
+    else:
+        print(f"Push it to the branch {branch} of {address.url}, which must be public.")
     if gradescope:
-        replace_file(zip_path, zipped)
+        zip_path = autograder_path(folder)
         print(f"Upload {zip_path} to Gradescope. Keep it from students: it has the marking keys.")
 
 
@@ -163,6 +174,7 @@ def _readme(
         points=counted(sum(task.points.values()), "point"),
         minutes=minutes,
         links="\n".join(lines),
+        online=ONLINE if repository else "",
         first=notebooks[0],
         torch=f"{'These worksheets and the' if torch else 'The'} chapters use PyTorch.",
         cpu_index=CPU_INDEX,

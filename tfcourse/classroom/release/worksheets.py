@@ -20,28 +20,35 @@ it passes `check`, and also passes on fresh inputs of the same kind.
 
 **Your saved check results** name the mistakes that you met on the way. They are counted over the
 whole class, to show what needs teaching again. They never affect your mark."""
+USE_KEYS = 'import tfcourse\n\ntfcourse.use_keys("keys")'
+# Colab may open a worksheet from a private repository, but git there has no password for it.
+ON_COLAB = """\
+import sys
+from pathlib import Path
+
+if "google.colab" in sys.modules and not Path("keys").exists():
+    url = "{url}"
+    !GIT_TERMINAL_PROMPT=0 git clone --quiet --depth 1 --branch {branch} $url class
+    assert Path("class/keys").exists(), f"Cannot fetch {{url}}. Ask whether it is public."
+    %pip install --quiet ./class/checker
+    !cp -r class/keys .
+
+"""
 
 
 def _setup(repository: Repository | None) -> str:
-    colab = (
-        f'if "google.colab" in sys.modules and not Path("keys").exists():\n'
-        f"    !git clone --quiet --depth 1 --branch {repository.branch} {repository.url} "
-        f"/tmp/class\n"
-        f"    %pip install --quiet /tmp/class/checker\n"
-        f"    !cp -r /tmp/class/keys .\n\n"
-        if repository
-        else ""
-    )
-    imports = "import sys\nfrom pathlib import Path\n\n" if colab else ""
-    return f'{imports}{colab}import tfcourse\n\ntfcourse.use_keys("keys")'
+    if repository is None:
+        return USE_KEYS
+    return ON_COLAB.format(url=repository.url, branch=repository.branch) + USE_KEYS
 
 
 def worksheet(
     title: str, posed: Sequence[tuple[Key, Section]], book: str, repository: Repository | None
 ) -> str:
     """The notebook's text."""
+    online = f"\n\n{KEEPING_WORK}" if repository else ""
     cells = [
-        v4.new_markdown_cell(f"# {title}\n\n{HANDING_IN}\n\n{KEEPING_WORK}"),
+        v4.new_markdown_cell(f"# {title}\n\n{HANDING_IN}{online}"),
         v4.new_code_cell(_setup(repository)),
     ]
     label = ""
