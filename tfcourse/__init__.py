@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tfcourse.compat.importing import keep_old_names, old_name
+from tfcourse.utils.prerelease import add_missing_functions
 
 if TYPE_CHECKING:
     from tfcourse.analysis.ablation import switch_off
@@ -81,6 +82,7 @@ _MODULES = {
 }
 
 keep_old_names()
+add_missing_functions()
 
 
 def __getattr__(name: str) -> Any:

@@ -139,7 +139,11 @@ def test_gradescopes_scripts_run_within_its_memory(tfcourse, tmp_path):
     work = RIGHT["softmax"] + wrong("gelu", "relu") + greedy + RIGHT["Block"] + RIGHT["train_steps"]
     write_files(root / "submission", {"work.py": work})
     env = environment(AUTOGRADER=str(root), PIP_NO_COMPILE="0")
+    env.pop("PYTHONPATH", None)  # or the checkout would stand in for the zip's own checker
     run("bash", root / "source" / "setup.sh", env=env)
+    # The default image's Python, 3.11.0rc1, lacks these.
+    lacking = "import sys; del sys.get_int_max_str_digits, sys.set_int_max_str_digits"
+    write_files(next(root.glob("venv/lib/*/site-packages")), {"lacking.pth": lacking})
 
     peak, process = 0, psutil.Popen(["bash", root / "source" / "run_autograder"], env=env, cwd=root)
     while process.poll() is None:
