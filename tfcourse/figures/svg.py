@@ -14,6 +14,7 @@ from tfcourse.figures.palette import INK
 
 PANEL = 340
 Point = tuple[float, float]
+NOT_DRAWN = "Run the cell to draw this figure."
 
 
 def text_width(text: object, size: float = 12) -> float:
@@ -119,8 +120,9 @@ class Canvas:
             )
         return (
             f'<svg viewBox="0 {-top} {self.width:.0f} {self.height + top:.0f}" fill="{INK}" '
-            f'style="width:{self.width * zoom:.0f}px;max-width:100%;height:auto;overflow:visible" '
-            f'aria-hidden="true">{title}{"".join(self.elements)}</svg>'
+            f'style="width:{self.width * zoom:.0f}px;max-width:100%;height:auto;overflow:visible;'
+            f'visibility:visible;font-size:1rem" aria-hidden="true">'
+            f"{title}{''.join(self.elements)}</svg>"
         )
 
 
@@ -158,10 +160,15 @@ class Figure:
         row = "display:flex;flex-wrap:wrap;gap:16px 12px;justify-content:center;align-items:start"
         words = "font-size:.92em;margin:.7em auto 0;max-width:42em;text-align:left"
         caption = f'<figcaption style="{words}">{escape(self.caption)}</figcaption>'
+        # In an untrusted notebook, Jupyter removes the <svg> and <template> tags but keeps their
+        # text. The labels then stay hidden, since only an <svg> undoes the row's hiding, and the
+        # description appears.
         return (
             f'<figure class="tf-figure" style="margin:.8em 0;width:100%">'
-            f'<div role="img" aria-label="{escape(self.alt)}" style="{row}">'
-            f"{''.join(panel.to_svg(zoom) for panel in self.panels)}</div>"
+            f'<div role="img" aria-label="{escape(self.alt)}">'
+            f'<div style="{row};visibility:hidden;font-size:0">'
+            f"{''.join(panel.to_svg(zoom) for panel in self.panels)}</div></div>"
+            f"<template><p>{escape(self.alt)} <em>{NOT_DRAWN}</em></p></template>"
             f"{caption if self.caption else ''}</figure>"
         )
 
