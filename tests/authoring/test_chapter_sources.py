@@ -37,6 +37,13 @@ def test_a_notebook_reads_well_without_sphinx(path):
 
 
 @every_notebook
+def test_a_folded_cell_says_in_words_what_it_is(path):
+    folded = [c for c in cells(path, "code") if c.metadata.get("jupyter", {}).get("source_hidden")]
+    # JupyterLab shows the first line of each.
+    assert folded and not [cell.id for cell in folded if not cell.source.startswith("# ")]
+
+
+@every_notebook
 def test_a_notebook_starts_by_installing_on_colab_and_says_how_to_keep_work(path):
     assert "%pip install" in cells(path, "code")[0].source
     assert "ten idle minutes" in prose(path)
