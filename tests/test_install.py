@@ -83,11 +83,16 @@ def test_from_a_wheel(emptied, dist, tmp_path):
 
 
 def test_from_a_git_address_by_the_colab_cell(emptied, clone, tmp_path):
-    pretend = "import sys; sys.modules['google.colab'] = sys"
+    # Colab has imported its Pillow before any cell runs, so pip must not replace it.
+    run(emptied / "pip", "uninstall", "--yes", "pillow-heif")
+    run(emptied / "pip", "install", "pillow==11.3.0")
+    pretend = "import sys, PIL; sys.modules['google.colab'] = sys"
     install = install_cell(Repository(clone.as_uri(), "main", "main"))
-    cells = [nbformat.v4.new_code_cell(code) for code in (pretend, install, "import tfcourse")]
+    pictures = "from tfcourse import media; media.read_picture(media.sample_picture())"
+    cells = [nbformat.v4.new_code_cell(code) for code in (pretend, install, pictures)]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "colab.ipynb")
     run(emptied / "jupyter-execute", "colab.ipynb", cwd=tmp_path, env=environment())
+    assert "pillow==11.3.0" in run(emptied / "pip", "freeze").lower()
     (tmp_path / "colab.ipynb").unlink()
     take_a_chapter(emptied, tmp_path)
 
