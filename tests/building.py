@@ -9,7 +9,7 @@ from paths import ROOT, run
 
 def environment(**settings):
     """Ours, less what would make a build depend on where the tests are run."""
-    inherited = {k: v for k, v in os.environ.items() if k != "GITHUB_REPOSITORY"}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GITHUB_")}
     return {**inherited, "JUPYTER_PREFER_ENV_PATH": "1", **settings}
 
 

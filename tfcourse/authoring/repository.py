@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import yaml
 
 from tfcourse.utils.errors import UserError
+from tfcourse.utils.textfiles import read_json
 
 BINDER, COLAB = "https://mybinder.org", "https://colab.research.google.com"
 WORKFLOW_COLAB_BRANCH = "colab"
@@ -63,8 +64,11 @@ def workflow_repository() -> Repository | None:
     """The repository of the GitHub Actions run that is building the site, if there is one.
 
     The committed notebooks cannot know this address, so the workflow pushes copies that do to a
-    branch of their own, for Colab to open.
+    branch of their own, for Colab to open. A private repository is of no use to Binder or Colab.
     """
+    event = os.environ.get("GITHUB_EVENT_PATH")
+    if event and read_json(Path(event)).get("repository", {}).get("private"):
+        return None
     if name := os.environ.get("GITHUB_REPOSITORY"):
         branch = os.environ.get("GITHUB_REF_NAME", "main")
         return Repository(f"https://github.com/{name}", branch, WORKFLOW_COLAB_BRANCH)
