@@ -16,11 +16,12 @@ FILE_NAME = re.compile(rf"(?P<name>[^/]+?)_(?P<late>late_)?(?P<id>[1-9]\d*){_ATT
 ANONYMOUS_FILE_NAME = re.compile(rf"(?P<late>LATE_)?(?P<name>anon_[^\W_]+){_ATTACHMENT}")
 # People name files in the same shape, as in week_1_20240101_ann.ipynb.
 NOT_A_PERSON = re.compile(
-    r"(.*[\W_])?(assignment|ch|chapter|ex|exam|exercise|homework|hw|lab|project|ps|pset|quiz"
-    r"|sheet|task|week|worksheet)",
+    r"(.*[\W_])?(answer|assignment|ch|chapter|ex|exam|exercise|homework|hw|lab|notebook|project"
+    r"|ps|pset|quiz|sheet|solution|submission|task|week|worksheet)s?",
     re.I,
 )
 DATE = re.compile(r"20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
+WEEK_OR_YEAR = re.compile(r"\d|20[2-4]\d")
 
 NAME_HEADINGS = ("student", "sis user id", "sis login id")
 ID_HEADINGS = ("SIS User ID", "SIS Login ID", "Integration ID", "Root Account")
@@ -48,8 +49,7 @@ def identify(files: list[File]) -> list[Submission | None]:
 
 def _genuine(matches: list[re.Match[str]]) -> set[str]:
     """The user ids whose files are numbered as Canvas numbers them."""
-    numbers = [found["n"] for found in matches if found["n"]]
-    if numbers and (all(map(DATE.fullmatch, numbers)) or len(numbers) > len(set(numbers)) == 1):
+    if _named_by_hand([found for found in matches if found["n"]]):
         return set()
     names, attachments = defaultdict(set), defaultdict(set)
     for found in matches:
@@ -63,6 +63,19 @@ def _genuine(matches: list[re.Match[str]]) -> set[str]:
         or (found["n"] and len(attachments[found["n"]]) > 1)
         or NOT_A_PERSON.fullmatch(found["name"])
     }
+
+
+def _named_by_hand(matches: list[re.Match[str]]) -> bool:
+    """Whether a whole class has followed some pattern, such as cs50_2024_1001_ann.ipynb."""
+    numbers = [found["n"] for found in matches]
+    if len(numbers) < 2:
+        return any(map(DATE.fullmatch, numbers))
+    # One name throughout may also be one student's several files, so it takes more than that.
+    one_name = len({normalised(found["name"]) for found in matches}) == 1
+    a_label = any(
+        re.search(r"\d", found["name"]) or WEEK_OR_YEAR.fullmatch(found["id"]) for found in matches
+    )
+    return all(map(DATE.fullmatch, numbers)) or len(set(numbers)) == 1 or (one_name and a_label)
 
 
 class CanvasGradebook(PlatformGradebook):
