@@ -65,8 +65,8 @@ def read_contents(submission: Submission) -> Contents:
     except UserError as error:
         return Contents(problems=[f"{error} Hand in only the worksheets, and what they need."])
     if not contents.files and not contents.problems:
-        listed = ", ".join(file.name for file in files[:5]) or "nothing"
-        contents.problems.append(f"No notebook or script was handed in, only {listed}.")
+        others = f", only {', '.join(file.name for file in files[:5])}" if files else ""
+        contents.problems.append(f"No notebook or script was handed in{others}.")
     return contents
 
 

@@ -141,6 +141,21 @@ def open_zip(source: Path | io.BytesIO, name: str) -> zipfile.ZipFile:
         raise UserError(f"{name} is not a zip, or is cut short.") from None
 
 
+def subfolders_in_zip(archive: zipfile.ZipFile, inside: str = "") -> list[str]:
+    """The names of the folders directly inside an archive, or inside one of its top folders."""
+    paths = (_entry_name(entry).removeprefix("./") for entry in archive.infolist())
+    prefix = inside and f"{inside}/"
+    parts = (path.removeprefix(prefix).partition("/") for path in paths if path.startswith(prefix))
+    return [name for name in {name for name, slash, _ in parts if name and slash} if _wanted(name)]
+
+
+def _entry_name(entry: zipfile.ZipInfo) -> str:
+    name = entry.filename.replace("\\", "/")
+    with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so
+        name = name if entry.flag_bits & 0x800 else name.encode("cp437").decode()
+    return _readable(name)
+
+
 def files_in_zip(archive: zipfile.ZipFile, label: str) -> list[File]:
     """Every file in an archive. They can be read while it is open."""
 
@@ -155,12 +170,10 @@ def files_in_zip(archive: zipfile.ZipFile, label: str) -> list[File]:
 
     files = []
     for entry in archive.infolist():
-        name = entry.filename.replace("\\", "/")
-        with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so
-            name = name if entry.flag_bits & 0x800 else name.encode("cp437").decode()
+        name = _entry_name(entry)
         if re.match(r"/|[A-Za-z]:/", name) or ".." in name.split("/"):
             raise UserError(f"{label} has an entry that points outside its folder: {name!r}.")
-        path = PurePosixPath(_readable(name))
+        path = PurePosixPath(name)
         if path.name and not name.endswith("/") and _wanted(str(path)):
             when = float("{:04}{:02}{:02}{:02}{:02}{:02}".format(*entry.date_time))
             files.append(File(str(path), partial(read, entry, path.name), when, entry.file_size))

@@ -60,6 +60,15 @@ def students(place):
                 ("anon_Qw9Er", "", False, ["text.html"]),
             ],
         ),
+        (["bo_12_901_a.py", "bo_12_902_b.py"], [("bo", "12", False, ["a.py", "b.py"])]),
+        (
+            ["team1_2_901_a.py", "team1_2_902_b.py", "team2_2026_903_a.py"],
+            [("team1", "2", False, ["a.py", "b.py"]), ("team2", "2026", False, ["a.py"])],
+        ),
+        (  # Neither Bo nor Cy handed in any work, and each still gets a row.
+            ["ann/w.py", "bo/.venv/bin/activate", "cy/.DS_Store", "__MACOSX/ann/._w.py"],
+            [("ann", "", False, ["w.py"]), ("bo", "", False, []), ("cy", "", False, [])],
+        ),
         (  # Members of a Canvas group who are graded one by one share their attachment.
             ["ann_11_901_w.py", "bo_12_901_w.py", "cy_13_902_w.py"],
             [(n, id, False, ["w.py"]) for n, id in [("ann", "11"), ("bo", "12"), ("cy", "13")]],
@@ -118,6 +127,11 @@ def test_layouts(tmp_path, form, names, expected):
         ["cs50_1_1_ann", "cs50_1_1_bo", "cs50_1_2_cy"],
         ["cs50_1_001_ann", "cs50_1_002_bo"],
         ["CS50 Lab_1_1001_ann", "CS50 Lab_1_1002_bo"],
+        ["hw1_2024_10_ann", "hw1_2024_11_bo"],
+        ["attention_1_1001_ann", "attention_1_1002_bo"],
+        ["attention_2026_1001_ann", "attention_2026_1002_bo"],
+        ["cs50_11_1001_ann", "cs50_11_1002_bo", "cs50_12_1003_cy"],
+        ["submissions_12_1001_ann", "submissions_12_1002_bo"],
         ["ann_1_1001_w", "bo_1_1002_w"],
         ["ann_1001_1_w", "bo_1002_1_w"],
         ["tuesday_late_1_20240101_ann", "tuesday_late_1_20240102_bo"],

@@ -18,6 +18,7 @@ from tfcourse.classroom.submissions import (
     files_in_zip,
     open_zip,
     subfolders,
+    subfolders_in_zip,
 )
 from tfcourse.utils.errors import UserError
 
@@ -53,7 +54,10 @@ def open_submissions(place: Path) -> Iterator[list[Submission]]:
         raise UserError(f"There is no folder or zip {place}.")
     else:
         with open_zip(place, str(place)) as archive:
-            yield _by_student(_unwrapped(files_in_zip(archive, str(place))), [], place)
+            files, folders = files_in_zip(archive, str(place)), subfolders_in_zip(archive)
+            if len(folders) == 1 and (inner := _unwrapped(files)) != files:
+                files, folders = inner, subfolders_in_zip(archive, folders[0])
+            yield _by_student(files, folders, place)
 
 
 def _by_folder(files: list[File]) -> dict[str, list[File]]:
