@@ -101,6 +101,8 @@ class Program:
             for index in self.given - self.starters - chosen
             if isinstance(self.statements[index].node, DEFINITIONS + IMPORTS)
         ]
+        # Advice on an answer goes by what is imported, and NumPy costs nothing.
+        chosen |= {index for index in spare if self.statements[index].text == "import numpy as np"}
         while True:
             read = {name for index in chosen for name in names_in(self.statements[index]).reads}
             more = {i for i in spare if names_in(self.statements[i]).binds & read}

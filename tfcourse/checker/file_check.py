@@ -31,7 +31,8 @@ def check_file(path: Path, seconds: float = Limits.seconds) -> list[Result]:
     sources = list(read_sources(cells, path.name, keys))
     results = {}
     if any(source.names for source in sources):
-        files = written_files(cells) | dict(_neighbours(path.parent, "\n".join(cells)))
+        files = written_files(cells) | _loaded(path.parent, "\n".join(cells))
+        files |= _neighbours(path.parent, "\n".join(cells))
         with isolated(keys, {}, files, Limits(seconds), best_sandbox()) as setting:
             results = mark_sources(sources, setting).results
     if not results:
@@ -40,6 +41,12 @@ def check_file(path: Path, seconds: float = Limits.seconds) -> list[Result]:
             f"(such as {', '.join(exercise_names()[-3:])})."
         )
     return list(results.values())
+
+
+def _loaded(folder: Path, text: str) -> dict[str, bytes]:
+    """What `load_answers` is given may be in any folder."""
+    paths = [folder / each for each in re.findall(r"""load_answers\(r?["'](.{1,200}?)["']""", text)]
+    return {path.name: path.read_bytes() for path in paths if path.is_file()}
 
 
 def _neighbours(folder: Path, text: str) -> Iterable[tuple[str, bytes]]:

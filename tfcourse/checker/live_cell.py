@@ -12,10 +12,11 @@ from typing import Any
 import tfcourse
 from tfcourse.checker.advice.names import misspelt_module
 from tfcourse.checker.checking import with_history
+from tfcourse.checker.execution import Setting
 from tfcourse.checker.files import Statement
 from tfcourse.checker.kernel import LocalKernel, OnCheck, new_namespace
 from tfcourse.checker.key import Key, Outcome, load_key
-from tfcourse.checker.marking import Marking, Setting
+from tfcourse.checker.marking import Marking
 from tfcourse.checker.result import Hint, Result
 from tfcourse.checker.running import Unusable, failure
 from tfcourse.checker.sections import Sections

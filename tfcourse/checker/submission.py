@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from tfcourse.checker.execution import Setting
 from tfcourse.checker.extraction import Program
 from tfcourse.checker.files import parse_cells, quotable
 from tfcourse.checker.key import Key, exercise_names, load_key
-from tfcourse.checker.marking import Marking, Setting
+from tfcourse.checker.marking import Marking
 from tfcourse.checker.result import Result
 from tfcourse.checker.sections import is_answer_file, read_sections
 

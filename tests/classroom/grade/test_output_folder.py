@@ -11,8 +11,8 @@ from classes import ALL_RIGHT, RIGHT, totals, write_files
 from paths import run
 from sheets import snapshot, type_in
 
+from tfcourse.checker.execution import OUT_OF_TIME
 from tfcourse.checker.isolation.supervisor import TOO_SLOW
-from tfcourse.checker.marking import OUT_OF_TIME
 from tfcourse.classroom.grade import cache, folder
 from tfcourse.classroom.grade.verdicts import Grader, Verdicts
 from tfcourse.classroom.marks import Row

@@ -9,12 +9,12 @@ from answers import EXERCISES
 from classes import RIGHT, notebook, wrong
 from paths import ROOT
 
+from tfcourse.checker.execution import OUT_OF_TIME
 from tfcourse.checker.file_check import check_file
 from tfcourse.checker.isolation import worker
 from tfcourse.checker.isolation.sandbox import best_sandbox
 from tfcourse.checker.isolation.supervisor import Limits, RemoteKernel
 from tfcourse.checker.live_cell import run_cell
-from tfcourse.checker.marking import OUT_OF_TIME
 from tfcourse.checker.result import Result
 from tfcourse.classroom.contents import Contents
 from tfcourse.classroom.grade.verdicts import Grader

@@ -16,13 +16,13 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from tfcourse.checker.execution import Setting
 from tfcourse.checker.files import Statement
 from tfcourse.checker.isolation import worker
 from tfcourse.checker.isolation.replies import MALFORMED, parse_attempt, parse_outcome, parse_reply
 from tfcourse.checker.isolation.sandbox import WORKER, Sandbox
 from tfcourse.checker.kernel import KernelDied, OnCheck, Stopped
 from tfcourse.checker.key import Attempt, Key, Outcome
-from tfcourse.checker.marking import Setting
 from tfcourse.utils.errors import UserError
 
 STARTUP_SECONDS, GRACE_SECONDS = 120, 3
@@ -57,7 +57,7 @@ def isolated(
     sandbox: Sandbox,
 ) -> Iterator[Setting]:
     """A setting whose kernels run in a sandbox, in a folder that holds `files`."""
-    # Each answer may be stopped at its check and at the end, in each of two readings.
+    # Each answer may be stopped at its check and at the end, in each of two executions.
     total = limits.total_seconds or STARTUP_SECONDS + 4 * limits.seconds * len(keys)
     kernel = RemoteKernel(files, limits, sandbox)
     try:

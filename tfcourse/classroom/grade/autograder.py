@@ -48,7 +48,8 @@ def self_test(root: Path) -> None:
 def _grader(source: Path) -> Grader:
     keys = GradingKeys.from_json((source / gradescope.KEYS_FILE).read_text(encoding="utf-8"))
     seconds = min(Limits.seconds, gradescope.MAX_TOTAL_SECONDS / len(keys.practice))
-    grader = Grader(keys, Limits(seconds, gradescope.MAX_MEGABYTES), best_sandbox([source]))
+    limits = Limits(seconds, gradescope.MAX_MEGABYTES, gradescope.MAX_TOTAL_SECONDS)
+    grader = Grader(keys, limits, best_sandbox([source]))
     if grader.sandbox.warning:
         print(grader.sandbox.warning)  # only instructors see what is printed
     return grader

@@ -16,7 +16,9 @@ answers. `tfcourse.hint("name")` gives a hint, and costs nothing. Calling a libr
 version of the thing to build does not pass.
 
 **To hand in,** save this notebook and upload the `.ipynb` file. Each exercise earns its points if
-it passes `check`, and also passes on fresh inputs of the same kind.
+it passes at its last `check`, or at the end of the notebook, and also passes on fresh inputs of the
+same kind. The cells are run from top to bottom, so restart the kernel and run them all before you
+save. Hand in any file that they import or load, too.
 
 **Your saved check results** name the mistakes that you met on the way. They are counted over the
 whole class, to show what needs teaching again. They never affect your mark."""
