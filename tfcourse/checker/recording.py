@@ -1,8 +1,5 @@
 """Record the values that an answer gives its variables, line by line."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
@@ -11,57 +8,33 @@ import numpy as np
 from tfcourse.checker.fingerprints import fingerprint
 from tfcourse.checker.key import Step
 
-MAX_LINES = 120
-"""Of one case. Past this the answer is in a loop, whose values say nothing, and cost time."""
 MAX_SIZE = 20_000
 UNKNOWN = "unknown"
 
 
-class Recorder:
-    """Follows the answer's own function, or its `forward`, and keeps its last call."""
+class Assignments:
+    """The numbers that one call of a function has given its variables, by line and name."""
 
-    def __init__(self, answer: Any) -> None:
-        self.code = getattr(getattr(answer, "forward", answer), "__code__", None)
-        self.values: dict[tuple[int, str], np.ndarray | None] = {}
-        self.locals: dict[str, Any] = {}
-        self.line = self.lines = 0
+    def __init__(self, frame: FrameType | None = None) -> None:
+        self._values: dict[tuple[int, str], np.ndarray | None] = {}
+        self._variables = dict(frame.f_locals) if frame else {}
+        self._line = frame.f_lineno if frame else 0
 
-    @contextmanager
-    def recording(self) -> Iterator[None]:
-        """Record within a `with` block, unless a debugger is already following the code."""
-        self.values, self.lines = {}, 0
-        if self.code is None or sys.gettrace() is not None:
-            yield
-            return
-        sys.settrace(self._on_call)
-        try:
-            yield
-        finally:
-            sys.settrace(None)
+    def update(self, frame: FrameType) -> None:
+        """Note what the line that has just run assigned. A value in a loop counts as unknown."""
+        now = dict(frame.f_locals)
+        for name, value in now.items():
+            if value is not self._variables.get(name) and not callable(value):
+                again = (self._line, name) in self._values
+                self._values[self._line, name] = None if again else _copy(value)
+        self._variables, self._line = now, frame.f_lineno
 
     def steps(self) -> tuple[Step, ...]:
         """Each assignment, in order."""
         return tuple(
             Step(line, name, UNKNOWN if value is None else step_fingerprint(value))
-            for (line, name), value in self.values.items()
+            for (line, name), value in self._values.items()
         )
-
-    def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
-        if frame.f_code is not self.code or self.lines > MAX_LINES:
-            return None
-        self.values, self.locals = {}, dict(frame.f_locals)
-        return self._on_line
-
-    def _on_line(self, frame: FrameType, _event: str, _argument: Any) -> Any:
-        now = dict(frame.f_locals)
-        for name, value in now.items():
-            if value is not self.locals.get(name) and not callable(value):
-                again = (self.line, name) in self.values
-                self.values[self.line, name] = None if again else _copy(value)
-        self.locals, self.line, self.lines = now, frame.f_lineno, self.lines + 1
-        if self.lines > MAX_LINES:
-            sys.settrace(None)
-        return self._on_line
 
 
 def step_fingerprint(value: np.ndarray) -> str:

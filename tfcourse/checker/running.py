@@ -14,15 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from tfcourse.checker.advice.explaining import explain, without_harm
-from tfcourse.checker.advice.leftovers import untouched
+from tfcourse.checker.advice.context import ErrorContext
+from tfcourse.checker.advice.explaining import explain, without_misleading_advice
+from tfcourse.checker.advice.leftovers import is_starter
 from tfcourse.checker.advice.results import missing_result, not_numbers
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.tracing import Tracer
 from tfcourse.checker.advice.values import describe
-from tfcourse.checker.advice.witness import Witness
 from tfcourse.checker.diagnosis import disturbed
 from tfcourse.checker.key import Attempt, Case, Key, Outcome
-from tfcourse.checker.recording import Recorder
 from tfcourse.checker.watching import DRIVER_FILE, Watch, is_learners
 
 MAX_NUMBERS = 20_000
@@ -45,17 +44,13 @@ class Unusable(Exception):
 def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
     """Run an answer on a key's cases and probes. Its expected values are never read."""
     run, watch = runner(answer, key.name, key.driver), Watch(key, answer)
-    outcomes, recorder, witness = [], Recorder(answer), Witness()
+    outcomes, tracer = [], Tracer(answer)
     for case in key.cases:
         # Watching slows an answer down, so only the smallest case and the largest are watched.
         watched = case is key.cases[0] or case is key.cases[-1]
-        with (
-            watch.watching() if watched else nullcontext(),
-            recorder.recording(),
-            witness.following(beside=recorder),
-        ):
-            outcome = run(case, witness, key.starter)
-        outcomes.append(replace(outcome, steps=recorder.steps()))
+        with watch.watching() if watched else nullcontext(), tracer.tracing():
+            outcome = run(case, tracer, key.starter)
+        outcomes.append(replace(outcome, steps=tracer.assignments.steps()))
     probed = [run(disturbed(key.cases[probe.case], probe)) for probe in key.probes]
     return Attempt(
         outcomes,
@@ -63,7 +58,7 @@ def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
         watch.shortcut,
         tuple(watch.uses),
         key.kind != "find the bug" or _edited(answer, key),
-        tuple(dict.fromkeys(witness.remarks.values()))[:MAX_REMARKS],
+        tuple(dict.fromkeys(tracer.remarks.values()))[:MAX_REMARKS],
     )
 
 
@@ -108,10 +103,10 @@ def _run_case(
     name: str,
     drive: Callable[..., Any],
     case: Case,
-    witness: Witness | None = None,
+    tracer: Tracer | None = None,
     starter: str = "",
 ) -> Outcome:
-    """With no witness there is no advice, which nobody reads for a probe or a known mistake."""
+    """With no tracer there is no advice, which nobody reads for a probe or a known mistake."""
     inputs, returned = deepcopy(case.inputs), []
     try:
         # The verdict speaks of NaN better than a warning does.
@@ -120,48 +115,48 @@ def _run_case(
             value = _as_array(returned[0])
     except Unusable as problem:
         outcome = Outcome(complaint=str(problem), fault=problem.fault)
-        return _explain_unusable(outcome, answer, witness, returned) if witness else outcome
+        return _explain_unusable(outcome, answer, tracer, returned) if tracer else outcome
     except (Exception, SystemExit) as error:
         outcome = _raised(error)
-        if witness:
+        if tracer:
             name = getattr(answer, "__qualname__", name)
             with suppress(Exception), np.errstate(all="ignore"):
-                return _explain_error(outcome, Scene(error, answer, witness), name, starter)
+                return _explain_error(outcome, ErrorContext(error, answer, tracer), name, starter)
         return outcome
     changed = tuple(key for key in inputs if not _same(inputs[key], case.inputs[key]))
     return Outcome(value=value, changed=changed)
 
 
 def _explain_unusable(
-    outcome: Outcome, answer: Any, witness: Witness, returned: list[Any]
+    outcome: Outcome, answer: Any, tracer: Tracer, returned: list[Any]
 ) -> Outcome:
     none = bool(returned) and returned[0] is None
-    if advice := missing_result(answer, witness, none):
+    if advice := missing_result(answer, tracer, none):
         return replace(
             outcome, complaint=RETURNED_NONE if none else outcome.complaint, advice=advice
         )
     with suppress(Exception):
-        return replace(outcome, advice=not_numbers((returned or witness.results)[-1]))
+        return replace(outcome, advice=not_numbers((returned or tracer.results)[-1]))
     return outcome
 
 
-def _explain_error(outcome: Outcome, scene: Scene, name: str, starter: str) -> Outcome:
-    advice = explain(scene)
-    if scene.frame is None and not advice and scene.witness.results:
+def _explain_error(outcome: Outcome, context: ErrorContext, name: str, starter: str) -> Outcome:
+    advice = explain(context)
+    if context.frame is None and not advice and context.tracer.results:
         # The driver tripped over what the answer returned, and its traceback would only puzzle.
-        if any(each is None for each in scene.witness.results):
-            advice = missing_result(scene.answer, scene.witness, returned_none=True)
+        if any(each is None for each in context.tracer.results):
+            advice = missing_result(context.answer, context.tracer, returned_none=True)
             return Outcome(complaint=RETURNED_NONE if advice else _NO_RETURN, advice=advice)
-        advice = not_numbers(result := scene.witness.results[-1])
+        advice = not_numbers(result := context.tracer.results[-1])
         lead = f"Your own lines ran to the end, but the result, {describe(result)}, was unusable."
         advice = f"{lead} {advice or 'Check what the exercise asks you to return.'}"
-    return replace(outcome, advice=advice, unfinished=untouched(scene, name, starter))
+    return replace(outcome, advice=advice, unfinished=is_starter(context, name, starter))
 
 
 def failure(error: BaseException, answer_name: str) -> Outcome:
     """An exception as an outcome, with advice, and only the learner's lines of its traceback."""
     with suppress(Exception):
-        return _explain_error(_raised(error), Scene(error, None, None), answer_name, "")
+        return _explain_error(_raised(error), ErrorContext(error, None, None), answer_name, "")
     return _raised(error)
 
 
@@ -172,7 +167,7 @@ def _raised(error: BaseException) -> Outcome:
         return Outcome(error=type(error).__name__, complaint=error.msg or "", where=place)
     own = [pair for pair in traceback.walk_tb(error.__traceback__) if is_learners(pair[0])]
     where = dict.fromkeys(_show_frame(frame, line) for frame, line in own[-3:])
-    complaint = without_harm(str(error))[:500]
+    complaint = without_misleading_advice(str(error))[:500]
     return Outcome(error=type(error).__name__, complaint=complaint, where="\n".join(where))
 
 

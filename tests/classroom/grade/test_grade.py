@@ -14,8 +14,8 @@ from paths import ROOT
 import tfcourse as course
 from tfcourse.checker.key import load_key
 from tfcourse.classroom import assignment
-from tfcourse.classroom.grade import store
 from tfcourse.classroom.contents import Contents
+from tfcourse.classroom.grade import store
 from tfcourse.classroom.grade.sandbox import best_sandbox
 from tfcourse.classroom.grade.supervisor import Limits
 from tfcourse.classroom.grade.verdicts import Grader

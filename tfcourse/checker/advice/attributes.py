@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tfcourse.checker.advice.habits import IN_NUMPY, IN_TORCH, NOT_IN_NUMPY
-from tfcourse.checker.advice.names import unkept
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
+from tfcourse.checker.advice.names import not_stored
 from tfcourse.checker.advice.source import quote
+from tfcourse.checker.advice.spellings import IN_NUMPY, IN_TORCH, NOT_IN_NUMPY
 from tfcourse.checker.advice.values import (
     UNKNOWN,
     describe,
@@ -21,23 +21,23 @@ from tfcourse.checker.advice.values import (
 )
 
 
-def missing_attribute(scene: Scene) -> str:
+def missing_attribute(context: ErrorContext) -> str:
     """An `AttributeError` on the learner's own line."""
-    if not isinstance(scene.error, AttributeError) or not scene.frame:
+    if not isinstance(context.error, AttributeError) or not context.frame:
         return ""
-    name, owner, subject = scene.error.name, scene.error.obj, "This value"
-    if isinstance(scene.node, ast.Attribute) and isinstance(scene.node.ctx, ast.Load):
-        subject = quote(scene.node.value)
-        if name != scene.node.attr:
-            name, owner = scene.node.attr, scene.value(scene.node.value)
-    elif scene.node or any(frame.f_code.co_name != "__getattr__" for frame in scene.inside):
+    name, owner, subject = context.error.name, context.error.obj, "This value"
+    if isinstance(context.node, ast.Attribute) and isinstance(context.node.ctx, ast.Load):
+        subject = quote(context.node.value)
+        if name != context.node.attr:
+            name, owner = context.node.attr, context.value(context.node.value)
+    elif context.node or any(frame.f_code.co_name != "__getattr__" for frame in context.inside):
         return ""
     if not name or owner is UNKNOWN:
         return ""
     if is_module(owner):
         return _in_library(owner, name)
-    if is_layer(owner) or owner is scene.variables.get("self", UNKNOWN):
-        return _in_object(owner, name, subject.strip("`") if scene.node else "self")
+    if is_layer(owner) or owner is context.variables.get("self", UNKNOWN):
+        return _in_object(owner, name, subject.strip("`") if context.node else "self")
     lead = f"{subject} is {describe(owner)}, which has no `{name}`."
     return f"{lead} {_remedy(owner, name)}".strip()
 
@@ -74,7 +74,7 @@ def _in_object(owner: Any, name: str, subject: str) -> str:
         return f"{lead} Begin `__init__` with `super().__init__()`."
     if subject != "self" and hasattr(sys.modules["torch"].Tensor, name):
         return f"`{subject}` is a layer, and not a tensor. Call it on a tensor to get its output."
-    if subject == "self" and (advice := unkept(owner, name)):
+    if subject == "self" and (advice := not_stored(owner, name)):
         return advice
     if meant := _did_you_mean(name, [*own, *dir(type(owner))], f"{subject}."):
         return f"{lead} {meant}"

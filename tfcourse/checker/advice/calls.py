@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tfcourse.checker.advice.habits import NUMPY_KEYWORDS, TORCH_KEYWORDS
-from tfcourse.checker.advice.remarks import TRANSPOSE
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
+from tfcourse.checker.advice.silent_errors import TRANSPOSE
 from tfcourse.checker.advice.source import last_name, quote
+from tfcourse.checker.advice.spellings import NUMPY_KEYWORDS, TORCH_KEYWORDS
 from tfcourse.checker.advice.values import (
     UNKNOWN,
     axes,
@@ -30,81 +30,83 @@ JOINERS = ("concatenate", "concat", "stack", "hstack", "vstack", "cat", "column_
 _COMMON_KEYWORDS = ["axis", "keepdims", "dtype", "dim", "keepdim"]
 
 
-def receiver(scene: Scene) -> ast.expr | None:
+def receiver(context: ErrorContext) -> ast.expr | None:
     """`x`, if the failing call is `x.method(...)`, or `np` if it is `np.function(...)`."""
-    return getattr(scene.call.func, "value", None) if scene.call else None
+    return getattr(context.call.func, "value", None) if context.call else None
 
 
-def library(scene: Scene) -> str:
+def library(context: ErrorContext) -> str:
     """The package whose function or method the failing call is."""
-    owner = scene.value(receiver(scene))
+    owner = context.value(receiver(context))
     if is_module(owner):
         return str(owner.__name__).partition(".")[0]
     return "torch" if is_tensor(owner) else "numpy" if is_array(owner) else ""
 
 
-def not_callable(scene: Scene) -> str:
+def not_callable(context: ErrorContext) -> str:
     """Round brackets after something that is not a function."""
-    if not scene.call or not scene.says("not callable") or scene.inside:
+    if not context.call or not context.says("not callable") or context.inside:
         return ""
-    function, value, name = scene.call.func, scene.called, last_name(scene.call)
-    if isinstance(function, ast.Attribute) and name in ("size", "shape") and scene.call.args:
-        owner, axis = ast.unparse(function.value), ast.unparse(scene.call.args[0])
+    function, value, name = context.call.func, context.called, last_name(context.call)
+    if isinstance(function, ast.Attribute) and name in ("size", "shape") and context.call.args:
+        owner, axis = ast.unparse(function.value), ast.unparse(context.call.args[0])
         return f"Here `{name}` is not a method. One axis's length is `{owner}.shape[{axis}]`."
     if isinstance(function, ast.Attribute) and name == "size":
         return "NumPy's `size` is not a method, but a count of the numbers. The shape is `.shape`."
     if type(value) is tuple and len(value) == 1 and callable(value[0]):
         return f"{quote(function)} is a tuple of one item: look for a stray comma where it is set."
     if type(value) in (list, tuple) and value and all(map(callable, value)):
-        return f"{scene.fact(function)}. Loop over it, and call each item in turn."
+        return f"{context.fact(function)}. Loop over it, and call each item in turn."
     if is_module(value):
-        return f"{scene.fact(function)}, and not a function. Name the function in it, after a dot."
-    if isinstance(function, ast.Attribute) and not scene.call.args:
+        return (
+            f"{context.fact(function)}, and not a function. Name the function in it, after a dot."
+        )
+    if isinstance(function, ast.Attribute) and not context.call.args:
         return f"{quote(function)} is a value, and not a method, so write it without brackets."
-    frame = scene.frame
-    if isinstance(function, ast.Name) and frame and name in scene.variables:
+    frame = context.frame
+    if isinstance(function, ast.Name) and frame and name in context.variables:
         outer = frame.f_globals.get(name, frame.f_builtins.get(name))
         if callable(outer):
             return f"Your variable `{name}` hides the function of that name. Rename the variable."
     fact = f"{quote(function)} is not a function"
-    fact = fact if value is UNKNOWN else f"{scene.fact(function)}, and not a function"
+    fact = fact if value is UNKNOWN else f"{context.fact(function)}, and not a function"
     if is_many(value) or type(value) in (list, tuple, dict):
         times = " To multiply, write `*` or `@`." if is_array(value) else ""
         return f"{fact}. To pick items from it, use square brackets.{times}"
     return f"{fact}, but the brackets after it call it. To multiply, write `*` before them."
 
 
-def keyword(scene: Scene) -> str:
+def keyword(context: ErrorContext) -> str:
     """A keyword that the function does not take."""
-    if not scene.raised(TypeError):
+    if not context.raised(TypeError):
         return ""
-    if not (call := scene.call):
-        found = re.search(r"unexpected keyword argument '(\w+)'", scene.message)
-        if found and found[1] in NUMPY_KEYWORDS and scene.inside and scene.frame:
-            in_numpy = scene.inside[0].f_globals["__name__"].startswith("numpy")
+    if not (call := context.call):
+        found = re.search(r"unexpected keyword argument '(\w+)'", context.message)
+        if found and found[1] in NUMPY_KEYWORDS and context.inside and context.frame:
+            in_numpy = context.inside[0].f_globals["__name__"].startswith("numpy")
             return f"For `{found[1]}=`, NumPy uses {NUMPY_KEYWORDS[found[1]]}." * in_numpy
         return ""
     given, name = [each.arg for each in call.keywords if each.arg], last_name(call)
     if given and name in ("sum", "max", "min", "any", "all") and isinstance(call.func, ast.Name):
-        own = scene.frame is not None and scene.called is scene.frame.f_builtins[name]
+        own = context.frame is not None and context.called is context.frame.f_builtins[name]
         if own and set(given) & set(_COMMON_KEYWORDS):
             return (
                 f"This is Python's own `{name}`, which knows nothing of axes. "
                 f"Use the array's method, as in `x.{name}(...)`."
             )
-    named = [each for each in given if re.search(rf"['\"]{each}['\"]|\b{each}=", scene.message)]
-    if not scene.says("keyword", "invalid combination") or scene.says("multiple values"):
+    named = [each for each in given if re.search(rf"['\"]{each}['\"]|\b{each}=", context.message)]
+    if not context.says("keyword", "invalid combination") or context.says("multiple values"):
         return ""
-    home = library(scene) or ("numpy" if _in_numpy(scene) else "")
+    home = library(context) or ("numpy" if _in_numpy(context) else "")
     table = {"numpy": NUMPY_KEYWORDS, "torch": TORCH_KEYWORDS}.get(home, {})
-    taken = _parameters(scene.called)
+    taken = _parameters(context.called)
     foreign = [each for each in given if each in table and each not in taken]
     if home == "torch":  # many of its functions take NumPy's keywords too
-        foreign = [each for each in foreign if each in named and scene.says("keyword")]
+        foreign = [each for each in foreign if each in named and context.says("keyword")]
     if foreign and (named or home == "numpy"):
         swaps = ", and ".join(f"for `{each}=` use {table[each]}" for each in foreign)
         return f"This `{name}` is {'NumPy' if home == 'numpy' else 'PyTorch'}'s, so {swaps}."
-    if named and scene.says("keyword"):
+    if named and context.says("keyword"):
         meant = nearest(named[0], taken) or nearest(named[0], [] if taken else _COMMON_KEYWORDS)
         listed = f" It takes {_listed(taken)}." if 0 < len(taken) < 9 else ""
         remedy = f" Did you mean `{meant}=`?" if meant else listed
@@ -112,8 +114,8 @@ def keyword(scene: Scene) -> str:
     return ""
 
 
-def _in_numpy(scene: Scene) -> bool:
-    return any(str(f.f_globals.get("__name__")).startswith("numpy") for f in scene.inside[:1])
+def _in_numpy(context: ErrorContext) -> bool:
+    return any(str(f.f_globals.get("__name__")).startswith("numpy") for f in context.inside[:1])
 
 
 def _signature(function: Any) -> inspect.Signature | None:
@@ -136,13 +138,13 @@ def _listed(names: list[str]) -> str:
     return ", ".join(f"`{each}`" for each in names) or "none"
 
 
-def habit(scene: Scene) -> str:
+def misused_function(context: ErrorContext) -> str:
     """A library's function, called as a namesake or a neighbour of it would be."""
-    if not (call := scene.call):
+    if not (call := context.call):
         return ""
-    name, home, owner = last_name(call), library(scene), scene.value(receiver(scene))
-    values = [scene.value(each) for each in call.args]
-    if home == "numpy" and scene.raised(TypeError):
+    name, home, owner = last_name(call), library(context), context.value(receiver(context))
+    values = [context.value(each) for each in call.args]
+    if home == "numpy" and context.raised(TypeError):
         if name in _TAKE_A_SHAPE and len(values) > 1 + (name == "full"):
             if all(map(is_number, values[:2])):
                 return f"`np.{name}` takes the shape as one tuple, in its own brackets: `(a, b)`."
@@ -169,7 +171,7 @@ def habit(scene: Scene) -> str:
             return "PyTorch's `transpose` swaps exactly two axes. To reorder more, use `permute`."
         order = values[0] if len(values) == 1 and type(values[0]) in (list, tuple) else values
         if not is_tensor(owner) and len(order) != owner.ndim:
-            return f"{quote(receiver(scene) or call)} has {axes(owner.ndim)}. {TRANSPOSE}"
+            return f"{quote(receiver(context) or call)} has {axes(owner.ndim)}. {TRANSPOSE}"
     if name == "transpose" and home == "numpy" and is_module(owner) and len(values) > 1:
         return TRANSPOSE
     if name == "swapaxes" and home and len(values) + len(call.keywords) < 2 + is_module(owner):
@@ -177,12 +179,12 @@ def habit(scene: Scene) -> str:
     if (
         name == "softmax"
         and home == "torch"
-        and scene.raised(TypeError)
+        and context.raised(TypeError)
         and len(values) == is_module(owner)
         and not call.keywords
     ):
         return "PyTorch's `softmax` must be told which axis to work along, with `dim=`."
-    if name == "view" and home == "torch" and scene.says("stride"):
+    if name == "view" and home == "torch" and context.says("stride"):
         return (
             "`view` needs the numbers in their original order in memory, which a transpose "
             "changes. Use `reshape`, which copies them if it must."
@@ -197,13 +199,13 @@ def _elementwise(name: str) -> str:
     )
 
 
-def argument_count(scene: Scene) -> str:
+def argument_count(context: ErrorContext) -> str:
     """Too many arguments, or too few."""
-    if not scene.raised(TypeError) or not (call := scene.call):
+    if not context.raised(TypeError) or not (call := context.call):
         return ""
-    if type(scene.called) is np.ufunc and len(call.args) < scene.called.nin:
-        return f"{quote(call.func)} needs {scene.called.nin} values, with commas between them."
-    signature = _signature(scene.called)
+    if type(context.called) is np.ufunc and len(call.args) < context.called.nin:
+        return f"{quote(call.func)} needs {context.called.nin} values, with commas between them."
+    signature = _signature(context.called)
     if signature is None or any(isinstance(each, ast.Starred) for each in call.args):
         return ""
     try:
@@ -215,7 +217,7 @@ def argument_count(scene: Scene) -> str:
             return f"{lead}, and none for `{missing[1]}`, which it needs."
         if twice := re.search(r"multiple values.*'(\w+)'", str(misfit)):
             return f"`{twice[1]}` is given twice: once by its position, and once by its name."
-        if inspect.ismethod(scene.called) and "self" not in _parameters(scene.called.__func__):
+        if inspect.ismethod(context.called) and "self" not in _parameters(context.called.__func__):
             return f"`{last_name(call)}` is a method, so its first parameter must be `self`."
         if "too many" in str(misfit):
             return f"{lead}, which is too many: it takes {_listed(list(signature.parameters))}."

@@ -8,18 +8,18 @@ from tfcourse.checker.advice import (
     calls,
     classes,
     indexing,
-    kinds,
     leftovers,
     names,
     scalars,
     shapes,
-    stand_ins,
     syntax,
+    value_types,
+    wrong_objects,
 )
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
 
 # Causes come before their effects: a forgotten call also shows as a missing attribute.
-RULES: tuple[Callable[[Scene], str], ...] = (
+RULES: tuple[Callable[[ErrorContext], str], ...] = (
     syntax.unreadable,
     leftovers.leftover,
     classes.recursion,
@@ -27,22 +27,22 @@ RULES: tuple[Callable[[Scene], str], ...] = (
     classes.wrong_form,
     names.unknown_name,
     names.failed_import,
-    stand_ins.none,
-    stand_ins.layer_class,
-    stand_ins.not_called,
+    wrong_objects.none,
+    wrong_objects.layer_class,
+    wrong_objects.not_called,
     attributes.missing_attribute,
     calls.not_callable,
-    kinds.numpy_on_tensor,
+    value_types.numpy_on_tensor,
     calls.keyword,
-    calls.habit,
+    calls.misused_function,
     calls.argument_count,
     scalars.truth,
     scalars.scalar_function,
-    kinds.float_for_whole,
+    value_types.float_for_whole,
     scalars.not_a_sequence,
-    kinds.operator,
-    kinds.gradients,
-    kinds.arithmetic,
+    value_types.operator,
+    value_types.gradients,
+    value_types.arithmetic,
     indexing.subscript,
     indexing.embedding,
     shapes.axis,
@@ -51,24 +51,24 @@ RULES: tuple[Callable[[Scene], str], ...] = (
     shapes.reshaping,
     shapes.joining,
     shapes.layer,
-    kinds.dtypes,
+    value_types.dtypes,
     shapes.any_shapes,
 )
 # The first would cut the gradient. The second is seldom what a learner's condition needs.
-_HARMFUL = ("Use tensor.detach().numpy() instead.", "Use a.any() or a.all()")
+_MISLEADING = ("Use tensor.detach().numpy() instead.", "Use a.any() or a.all()")
 
 
-def explain(scene: Scene) -> str:
+def explain(context: ErrorContext) -> str:
     """What the first rule that applies has to say, or nothing."""
     for rule in RULES:
         with suppress(Exception):  # a rule that cannot cope with a value has nothing to say
-            if advice := rule(scene):
+            if advice := rule(context):
                 return advice
     return ""
 
 
-def without_harm(message: str) -> str:
+def without_misleading_advice(message: str) -> str:
     """A library's message, less any advice of its own that would lead a learner astray."""
-    for advice in _HARMFUL:
+    for advice in _MISLEADING:
         message = message.replace(advice, "")
     return message.strip()

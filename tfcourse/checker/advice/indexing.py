@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.source import quote
 from tfcourse.checker.advice.values import (
     UNKNOWN,
@@ -20,40 +20,40 @@ from tfcourse.checker.advice.values import (
 )
 
 
-def subscript(scene: Scene) -> str:
+def subscript(context: ErrorContext) -> str:
     """Square brackets that failed."""
-    if not isinstance(node := scene.node, ast.Subscript):
+    if not isinstance(node := context.node, ast.Subscript):
         return ""
-    owner, index, name = scene.value(node.value), scene.value(node.slice), quote(node.value)
+    owner, index, name = context.value(node.value), context.value(node.slice), quote(node.value)
     if type(owner) is dict:
-        return _key(scene, owner, name)
+        return _key(context, owner, name)
     if is_number(owner) or (is_array(owner) and not owner.ndim):
-        return f"{scene.fact(node.value)}, so there is nothing inside it to index."
+        return f"{context.fact(node.value)}, so there is nothing inside it to index."
     if type(owner) in (list, tuple, range):
         storing = isinstance(node.ctx, ast.Store)
-        if scene.raised(IndexError):
+        if context.raised(IndexError):
             grow = " A list does not grow by assignment: use `.append`." * storing
             return _out_of_range(name, len(owner), index) + grow
         if type(index) in (tuple, list) or is_many(index):
             return (
-                f"{scene.fact(node.value)}, which takes one whole number or one slice as an index. "
-                "For more than that, make it an array with `np.array`."
+                f"{context.fact(node.value)}, which takes one whole number or one slice as an "
+                "index. For more than that, make it an array with `np.array`."
             )
         if storing and type(owner) is tuple:
             return f"{name} is a tuple, which cannot be changed. Make it a list first."
-    if is_array(owner) and scene.raised(IndexError):
-        return _in_array(scene, owner, index if type(index) is tuple else (index,), name)
+    if is_array(owner) and context.raised(IndexError):
+        return _in_array(context, owner, index if type(index) is tuple else (index,), name)
     if is_many(owner) and isinstance(node.ctx, ast.Store):
-        return _stored(scene, node)
-    if owner is not UNKNOWN and scene.says("not subscriptable"):
-        return f"{scene.fact(node.value)}, which takes no index. Make a list of it first."
+        return _stored(context, node)
+    if owner is not UNKNOWN and context.says("not subscriptable"):
+        return f"{context.fact(node.value)}, which takes no index. Make a list of it first."
     return ""
 
 
-def _key(scene: Scene, owner: dict[Any, Any], name: str) -> str:
-    if not scene.raised(KeyError):
+def _key(context: ErrorContext, owner: dict[Any, Any], name: str) -> str:
+    if not context.raised(KeyError):
         return ""
-    key, keys = scene.error.args[0], [each for each in owner if type(each) is str]
+    key, keys = context.error.args[0], [each for each in owner if type(each) is str]
     if not owner:
         return f"{name} is still empty at this point. Test with `in` before you read a key from it."
     if type(key) is str and (meant := nearest(key, keys)):
@@ -72,10 +72,10 @@ def _out_of_range(name: str, length: int, index: Any, along: str = "") -> str:
     )
 
 
-def _in_array(scene: Scene, array: Any, index: tuple[Any, ...], name: str) -> str:
+def _in_array(context: ErrorContext, array: Any, index: tuple[Any, ...], name: str) -> str:
     shape = tuple(array.shape)
     if any(each is UNKNOWN for each in index):
-        past = scene.says("out of bounds")
+        past = context.says("out of bounds")
         return f"{name} has shape {shape}, and an index on this line is past its end." * past
     widths = [_width(each) for each in index]
     if sum(widths) > len(shape):
@@ -100,7 +100,7 @@ def _in_array(scene: Scene, array: Any, index: tuple[Any, ...], name: str) -> st
                 along = f" along axis {axis} of its shape {shape}" * (len(shape) > 1)
                 return _out_of_range(name, shape[axis], bad[0], along)
         axis += width
-    if scene.says("broadcast"):
+    if context.says("broadcast"):
         shapes = " and ".join(map(str, picks))
         return f"Arrays of indices are paired off one by one, and these have shapes {shapes}."
     return ""
@@ -113,9 +113,9 @@ def _width(index: Any) -> int:
     return int(index.ndim) if is_array(index) and dtype(index) == "bool" else 1
 
 
-def _stored(scene: Scene, target: ast.Subscript) -> str:
-    source = getattr(scene.tree.parents[target], "value", None)
-    place, value = scene.value(target), scene.value(source)
+def _stored(context: ErrorContext, target: ast.Subscript) -> str:
+    source = getattr(context.tree.parents[target], "value", None)
+    place, value = context.value(target), context.value(source)
     if (
         source
         and is_many(value)
@@ -123,19 +123,19 @@ def _stored(scene: Scene, target: ast.Subscript) -> str:
         and np.shape(place) != tuple(value.shape)
     ):
         return (
-            f"{quote(target)} is {describe(place)}, and {scene.fact(source)}, which does not "
+            f"{quote(target)} is {describe(place)}, and {context.fact(source)}, which does not "
             "fit into it."
         )
     return ""
 
 
-def embedding(scene: Scene) -> str:
+def embedding(context: ErrorContext) -> str:
     """A row that an embedding table does not have."""
     if (
-        scene.raised(IndexError)
-        and scene.call
-        and is_layer(layer := scene.called)
+        context.raised(IndexError)
+        and context.call
+        and is_layer(layer := context.called)
         and (rows := vars(layer).get("num_embeddings"))
     ):
-        return _out_of_range(f"the rows of {quote(scene.call.func)}", rows, UNKNOWN)
+        return _out_of_range(f"the rows of {quote(context.call.func)}", rows, UNKNOWN)
     return ""

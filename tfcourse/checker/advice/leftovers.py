@@ -3,7 +3,7 @@
 import ast
 from types import CodeType
 
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.source import last_name
 
 _STARTERS_NAMES = {"NotImplementedError", "super", "__init__", "print"}
@@ -40,14 +40,14 @@ def _is_work(line: ast.stmt) -> bool:
     return not (isinstance(line, ast.Pass) or _is_placeholder(line))
 
 
-def untouched(scene: Scene, name: str, starter: str) -> bool:
+def is_starter(context: ErrorContext, name: str, starter: str) -> bool:
     """Whether the exception is that of the named answer's starter, with nothing added."""
-    if not scene.raised(NotImplementedError) or not scene.frames:
+    if not context.raised(NotImplementedError) or not context.frames:
         return False
-    code = scene.frames[-1].f_code
+    code = context.frames[-1].f_code
     if not f"{code.co_qualname}.".startswith(f"{name}."):
         return False
-    for outer in scene.tree.around(scene.node):
+    for outer in context.tree.around(context.node):
         if getattr(outer, "name", "") == name.rpartition(".")[2]:
             return is_blank(outer, starter)
     return not _shows_work(code, starter)
@@ -60,20 +60,20 @@ def _shows_work(code: CodeType, starter: str) -> bool:
     return bool(names - given - _STARTERS_NAMES)
 
 
-def leftover(scene: Scene) -> str:
+def leftover(context: ErrorContext) -> str:
     """The starter's `raise NotImplementedError` was reached."""
-    if not scene.raised(NotImplementedError) or not scene.frame or scene.inside:
+    if not context.raised(NotImplementedError) or not context.frame or context.inside:
         return ""
-    code, function = scene.frame.f_code, scene.function
+    code, function = context.frame.f_code, context.function
     unwritten = f"`{code.co_name}` is not written yet: replace its `raise` with your code."
     delete = "The starter's `raise NotImplementedError` is still there"
     if function is None:
         return f"{delete}. Delete that line." if _shows_work(code, "") else unwritten
-    if scene.node not in function.body:
+    if context.node not in function.body:
         return ""  # under an `if`, it may well be meant
     if is_blank(function):
         return unwritten
-    if any(_is_work(line) for line in function.body if line.lineno > scene.frame.f_lineno):
+    if any(_is_work(line) for line in function.body if line.lineno > context.frame.f_lineno):
         return f"{delete}, so the code below it never runs. Delete that line."
     returns = any(isinstance(each, ast.Return) for each in ast.walk(function))
     if function.name == "__init__":

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.evaluating import attribute
-from tfcourse.checker.advice.scene import Scene
 from tfcourse.checker.advice.source import own_nodes
 from tfcourse.checker.advice.values import UNKNOWN, is_module, is_tensor, nearest
 from tfcourse.checker.key import exercise_names
@@ -25,21 +25,21 @@ _OTHER_LANGUAGES = {"true": "True", "false": "False", "none": "None", "null": "N
 _OTHER_LANGUAGES |= {"TRUE": "True", "FALSE": "False", "NULL": "None", "ln": "np.log"}
 
 
-def unknown_name(scene: Scene) -> str:
+def unknown_name(context: ErrorContext) -> str:
     """A `NameError`, of either kind."""
-    quoted = re.search(r"'(\w+)'", scene.message)
-    if not scene.raised(NameError) or not quoted or not scene.frame or scene.inside:
+    quoted = re.search(r"'(\w+)'", context.message)
+    if not context.raised(NameError) or not quoted or not context.frame or context.inside:
         return ""
     name = quoted[1]
-    if scene.raised(UnboundLocalError) or name in scene.frame.f_code.co_freevars:
-        return _missing_self(scene, name) or _unset(scene, name)
+    if context.raised(UnboundLocalError) or name in context.frame.f_code.co_freevars:
+        return _missing_self(context, name) or _unset(context, name)
     rules = (_missing_self, _missing_import, _earlier_answer, _misspelt)
-    return next(filter(None, (rule(scene, name) for rule in rules)))
+    return next(filter(None, (rule(context, name) for rule in rules)))
 
 
-def _unset(scene: Scene, name: str) -> str:
-    hides = scene.frame is not None and callable(
-        scene.frame.f_globals.get(name, scene.frame.f_builtins.get(name))
+def _unset(context: ErrorContext, name: str) -> str:
+    hides = context.frame is not None and callable(
+        context.frame.f_globals.get(name, context.frame.f_builtins.get(name))
     )
     if hides:
         return (
@@ -52,7 +52,7 @@ def _unset(scene: Scene, name: str) -> str:
     )
 
 
-def unkept(owner: Any, name: str) -> str:
+def not_stored(owner: Any, name: str) -> str:
     """If `__init__` has a variable of this name, the advice to keep it."""
     code = getattr(vars(type(owner)).get("__init__"), "__code__", None)
     if code is None or name not in code.co_varnames[1:]:
@@ -63,14 +63,14 @@ def unkept(owner: Any, name: str) -> str:
     )
 
 
-def _missing_self(scene: Scene, name: str) -> str:
+def _missing_self(context: ErrorContext, name: str) -> str:
     if name == "self":
-        if scene.frame and "." in scene.frame.f_code.co_qualname.rpartition("<locals>.")[2]:
+        if context.frame and "." in context.frame.f_code.co_qualname.rpartition("<locals>.")[2]:
             return "This method has no `self`: make that the first parameter in its `def` line."
         return "There is no `self` outside a class's methods. Use the plain name, without `self.`."
-    owner = scene.variables.get("self", UNKNOWN)
-    for frame in scene.frames[::-1]:  # a comprehension may have a frame of its own
-        if owner is UNKNOWN and scene.frame and frame.f_globals is scene.frame.f_globals:
+    owner = context.variables.get("self", UNKNOWN)
+    for frame in context.frames[::-1]:  # a comprehension may have a frame of its own
+        if owner is UNKNOWN and context.frame and frame.f_globals is context.frame.f_globals:
             owner = frame.f_locals.get("self", UNKNOWN)
     if owner is UNKNOWN:
         return ""
@@ -78,32 +78,34 @@ def _missing_self(scene: Scene, name: str) -> str:
     own |= {each for store in ("_modules", "_parameters") for each in vars(owner).get(store, ())}
     if name in own | set(vars(owner).get("_buffers", ())):
         return f"`{name}` belongs to the object, so a method reaches it as `self.{name}`."
-    in_init = scene.frame is not None and scene.frame.f_code.co_name == "__init__"
-    return "" if in_init else unkept(owner, name)
+    in_init = context.frame is not None and context.frame.f_code.co_name == "__init__"
+    return "" if in_init else not_stored(owner, name)
 
 
-def _modules(scene: Scene) -> dict[str, Any]:
-    names = scene.frame.f_globals if scene.frame else {}
+def _modules(context: ErrorContext) -> dict[str, Any]:
+    names = context.frame.f_globals if context.frame else {}
     return {name: each for name, each in names.items() if is_module(each) and name[0] != "_"}
 
 
-def _missing_import(scene: Scene, name: str) -> str:
+def _missing_import(context: ErrorContext, name: str) -> str:
     if name in _OTHER_LANGUAGES:
         return f"Python does not know `{name}`: write `{_OTHER_LANGUAGES[name]}`."
     if name not in _IMPORTS:
         return ""
     library, line = _IMPORTS[name]
-    for alias, module in _modules(scene).items():
+    for alias, module in _modules(context).items():
         if module.__name__ == library:
             return f"You imported {library} under the name `{alias}`, so write that for `{name}`."
-    used_as_module = scene.node is None or isinstance(scene.tree.parents[scene.node], ast.Attribute)
+    used_as_module = context.node is None or isinstance(
+        context.tree.parents[context.node], ast.Attribute
+    )
     return (
         f"`{name}` has not been imported. Put `{line}` above your code." if used_as_module else ""
     )
 
 
-def _earlier_answer(scene: Scene, name: str) -> str:
-    if name not in exercise_names() or not _is_called(scene, unsure=True):
+def _earlier_answer(context: ErrorContext, name: str) -> str:
+    if name not in exercise_names() or not _is_called(context, unsure=True):
         return ""
     return (
         f"`{name}` is another exercise's answer, and is not defined here. Write that answer first, "
@@ -111,48 +113,51 @@ def _earlier_answer(scene: Scene, name: str) -> str:
     )
 
 
-def _is_called(scene: Scene, unsure: bool = False) -> bool:
-    if scene.node is None:
+def _is_called(context: ErrorContext, unsure: bool = False) -> bool:
+    if context.node is None:
         return unsure
-    return getattr(scene.tree.parents[scene.node], "func", None) is scene.node
+    return getattr(context.tree.parents[context.node], "func", None) is context.node
 
 
-def _misspelt(scene: Scene, name: str) -> str:
-    assert scene.frame is not None
-    lead, mine = f"`{name}` is not defined.", [*scene.variables, *scene.frame.f_code.co_varnames]
-    if _is_called(scene) or name in ("pi", "inf", "newaxis", "nan", "Config"):
-        libraries = _modules(scene)
-        tensors = "self" in scene.variables or any(map(is_tensor, scene.variables.values()))
+def _misspelt(context: ErrorContext, name: str) -> str:
+    assert context.frame is not None
+    lead, mine = (
+        f"`{name}` is not defined.",
+        [*context.variables, *context.frame.f_code.co_varnames],
+    )
+    if _is_called(context) or name in ("pi", "inf", "newaxis", "nan", "Config"):
+        libraries = _modules(context)
+        tensors = "self" in context.variables or any(map(is_tensor, context.variables.values()))
         order = ["nn", "torch", "F"] if tensors else ["np", "numpy", "math"]
         for alias in [*order, "tfcourse"]:
             if alias in libraries and attribute(libraries[alias], name) is not UNKNOWN:
                 return f"{lead} It lives in a library, so write `{alias}.{name}`."
         if not tensors and name in vars(np):
             return f"{lead} It lives in NumPy: `import numpy as np`, and write `np.{name}`."
-    others = [*scene.frame.f_globals, *(scene.frame.f_builtins if _is_called(scene) else ())]
+    others = [*context.frame.f_globals, *(context.frame.f_builtins if _is_called(context) else ())]
     if meant := nearest(name, mine) or nearest(name, others):
         return f"{lead} Did you mean `{meant}`?"
-    for function in scene.tree.functions.values():
+    for function in context.tree.functions.values():
         stored = [n for n in own_nodes(function) if isinstance(getattr(n, "ctx", 0), ast.Store)]
         named = {getattr(n, "id", "") for n in stored} | {each.arg for each in function.args.args}
-        if name in named and any(f.f_code.co_name == function.name for f in scene.frames):
+        if name in named and any(f.f_code.co_name == function.name for f in context.frames):
             return (
                 f"`{name}` exists only inside `{function.name}`. "
                 "To use it in another function, pass it in as an argument."
             )
-    have = ", ".join(f"`{each}`" for each in scene.variables if each.isidentifier())
-    if _is_called(scene):
+    have = ", ".join(f"`{each}`" for each in context.variables if each.isidentifier())
+    if _is_called(context):
         return f"{lead} Define or import that function first, or check its spelling."
-    if scene.frame.f_code.co_name.startswith("<") or not have:
+    if context.frame.f_code.co_name.startswith("<") or not have:
         return f"{lead} Give it a value before this line, or check its spelling."
     return f"{lead} Give it a value before this line, or use a name that has one: {have}."
 
 
-def failed_import(scene: Scene) -> str:
+def failed_import(context: ErrorContext) -> str:
     """An `import` of something that is not there."""
-    if not isinstance(scene.error, ImportError) or not (name := scene.error.name):
+    if not isinstance(context.error, ImportError) or not (name := context.error.name):
         return ""
-    if not scene.raised(ModuleNotFoundError):
+    if not context.raised(ModuleNotFoundError):
         return f"`{name}` has nothing of the name that this line imports. Check its spelling."
     absent = f"There is no module `{name}` here. Check its spelling, or do without it."
     return misspelt_module(name) or absent

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from tfcourse.checker.advice.source import definition, last_name, own_nodes, quote, tree_of
+from tfcourse.checker.advice.tracing import Tracer
 from tfcourse.checker.advice.values import is_class, is_function, is_layer
-from tfcourse.checker.advice.witness import Witness
 
 _IN_PLACE = ("append", "extend", "sort", "reverse", "insert", "update", "fill", "resize", "shuffle")
 
 
-def missing_result(answer: Any, witness: Witness, returned_none: bool) -> str:
+def missing_result(answer: Any, tracer: Tracer, returned_none: bool) -> str:
     """Why the answer returned None, if it is known to have done so."""
     with suppress(Exception):
         code = getattr(answer, "forward", answer).__code__
-        lines = [line for each, line, inner in witness.gave_none if each is code and not inner]
+        lines = [line for each, line, nested in tracer.none_returns if each is code and not nested]
         if lines or returned_none:
             line = lines[-1] if lines else 0
             passed_on = _returned_on(definition(code), line)
-            for helper, last, inner in witness.gave_none[::-1]:
+            for helper, last, nested in tracer.none_returns[::-1]:
                 if (
-                    inner
+                    nested
                     and isinstance(passed_on, ast.Call)
                     and last_name(passed_on) == helper.co_name
                 ):

@@ -3,34 +3,34 @@
 import ast
 
 from tfcourse.checker.advice.calls import library
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.source import last_name, quote
 from tfcourse.checker.advice.values import is_array, is_many, is_number, is_tensor
 
 _NUMPY_NAMES = {"pow": "power", "fabs": "abs", "fsum": "sum"}
 
 
-def _package(scene: Scene) -> str:
-    return "torch" if scene.says("Tensor", "tensor") else "np"
+def _package(context: ErrorContext) -> str:
+    return "torch" if context.says("Tensor", "tensor") else "np"
 
 
-def truth(scene: Scene) -> str:
+def truth(context: ErrorContext) -> str:
     """An array stands where Python needs one True or False."""
-    if not scene.says("is ambiguous") or scene.inside:
+    if not context.says("is ambiguous") or context.inside:
         return ""
-    package, node = _package(scene), scene.node
-    name = last_name(scene.call)
-    if scene.call and name in ("max", "min"):
+    package, node = _package(context), context.node
+    name = last_name(context.call)
+    if context.call and name in ("max", "min"):
         lead = f"Python's own `{name}` compares whole items, and cannot look inside an array."
-        if len(scene.call.args) > 1:
+        if len(context.call.args) > 1:
             return f"{lead} To compare element by element, use `{package}.{name}imum`."
         return f"{lead} Use the array's `.{name}` method, which lets you choose the axis."
-    if scene.call and name in ("any", "all", "sorted"):
+    if context.call and name in ("any", "all", "sorted"):
         ours = "sort" if name == "sorted" else name
         return f"Python's own `{name}` sees only whole rows of an array. Use `{package}.{ours}`."
     # Python's versions point at the test, or at the whole statement that holds it.
     test = getattr(node, "test", node)
-    parent = scene.tree.parents.get(node) if node else None
+    parent = context.tree.parents.get(node) if node else None
     if isinstance(parent, ast.BoolOp) or isinstance(getattr(parent, "op", None), ast.Not):
         test = parent
     guarded = isinstance(node, ast.If) or isinstance(parent, ast.If)
@@ -68,22 +68,22 @@ def truth(scene: Scene) -> str:
     )
 
 
-def scalar_function(scene: Scene) -> str:
+def scalar_function(context: ErrorContext) -> str:
     """A function of one number was given many."""
-    if not scene.raised(TypeError, ValueError, RuntimeError):
+    if not context.raised(TypeError, ValueError, RuntimeError):
         return ""
-    if not (call := scene.call):
-        if scene.node is None and scene.says("converted to Python scalars"):
+    if not (call := context.call):
+        if context.node is None and context.says("converted to Python scalars"):
             return (
                 "This line gives a whole array to something that takes one number, as `math`'s "
                 "functions and `float` do. NumPy's functions work on every element."
             )
         return ""
-    name, many = last_name(call), [each for each in call.args if is_many(scene.value(each))]
-    in_math = library(scene) == "math" or getattr(scene.called, "__module__", "") == "math"
-    if in_math and (many or scene.says("scalar")):
-        package = "torch" if many and is_tensor(scene.value(many[0])) else _package(scene)
-        fact = f", and {scene.fact(many[0])}" if many else ""
+    name, many = last_name(call), [each for each in call.args if is_many(context.value(each))]
+    in_math = library(context) == "math" or getattr(context.called, "__module__", "") == "math"
+    if in_math and (many or context.says("scalar")):
+        package = "torch" if many and is_tensor(context.value(many[0])) else _package(context)
+        fact = f", and {context.fact(many[0])}" if many else ""
         ours = _NUMPY_NAMES.get(name, name)
         lead = f"`math.{name}` takes one number at a time{fact}."
         if package == "np" and ours == "erf":
@@ -94,34 +94,34 @@ def scalar_function(scene: Scene) -> str:
             "range": "Loop over the array itself, or over `range(len(...))`.",
             "round": "Use the array's own `.round()`.",
         }.get(name, f"Reduce it to one, or convert them all with `.astype({name})`.")
-        if is_tensor(scene.value(many[0])) and name in ("float", "int"):
+        if is_tensor(context.value(many[0])) and name in ("float", "int"):
             remedy = "Reduce it to one first, or convert them all with `.to(dtype)`."
-        return f"`{name}` takes one number, and {scene.fact(many[0])}. {remedy}"
+        return f"`{name}` takes one number, and {context.fact(many[0])}. {remedy}"
     if (
         name in ("item", "backward")
         and isinstance(call.func, ast.Attribute)
-        and is_many(scene.value(call.func.value))
-        and scene.says("scalar", "Scalar")
+        and is_many(context.value(call.func.value))
+        and context.says("scalar", "Scalar")
     ):
-        return f"`{name}` needs one number, and {scene.fact(call.func.value)}. Reduce it first."
+        return f"`{name}` needs one number, and {context.fact(call.func.value)}. Reduce it first."
     if name == "len" and call.args:
-        value = scene.value(call.args[0])
+        value = context.value(call.args[0])
         if is_number(value) or (is_array(value) and not value.ndim):
-            return f"{scene.fact(call.args[0])}, so it has no length. Leave out `len`."
+            return f"{context.fact(call.args[0])}, so it has no length. Leave out `len`."
     return ""
 
 
-def not_a_sequence(scene: Scene) -> str:
+def not_a_sequence(context: ErrorContext) -> str:
     """One number was looped over, or a sequence was unpacked into the wrong number of names."""
-    if scene.says("to unpack", "cannot unpack") and not scene.inside:
-        names = getattr(scene.node, "elts", [])
+    if context.says("to unpack", "cannot unpack") and not context.inside:
+        names = getattr(context.node, "elts", [])
         lead = (
             f"There are {len(names)} names to fill" if names else "There are several names to fill"
         )
-        for source in scene.operands():
-            value = scene.value(source)
+        for source in context.operands():
+            value = context.value(source)
             if is_number(value):
-                return f"{lead}, but {scene.fact(source)}."
+                return f"{lead}, but {context.fact(source)}."
             if last_name(source) in ("shape", "size") and isinstance(value, tuple):
                 return (
                     f"{lead}, but {quote(source)} is {tuple(value)}. Where the number of axes "
@@ -130,15 +130,16 @@ def not_a_sequence(scene: Scene) -> str:
             if is_many(value) or type(value) in (list, tuple):
                 return f"{lead}, but {quote(source)} has {len(value)} items to give them."
         return f"{lead}, and the value on this line does not hold that many items."
-    if scene.says("not iterable", "iteration over a 0-d"):
-        for source in [*scene.looped_over(), *scene.operands()]:
-            value = scene.value(source)
-            if type(value) is int and source in scene.looped_over():
-                return (
-                    f"{scene.fact(source)}. To count up to it, use `range({ast.unparse(source)})`."
-                )
+    if context.says("not iterable", "iteration over a 0-d"):
+        for source in [*context.looped_over(), *context.operands()]:
+            value = context.value(source)
+            if type(value) is int and source in context.looped_over():
+                remedy = f"To count up to it, use `range({ast.unparse(source)})`."
+                return f"{context.fact(source)}. {remedy}"
             if is_number(value) or (is_array(value) and not value.ndim):
-                adds = isinstance(scene.node, ast.AugAssign) or last_name(scene.call) == "extend"
+                adds = (
+                    isinstance(context.node, ast.AugAssign) or last_name(context.call) == "extend"
+                )
                 remedy = " To add one item to a list, use `.append`." if adds else ""
-                return f"{scene.fact(source)}, where a list or an array is needed.{remedy}"
+                return f"{context.fact(source)}, where a list or an array is needed.{remedy}"
     return ""

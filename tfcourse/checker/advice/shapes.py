@@ -9,8 +9,14 @@ from typing import Any
 import numpy as np
 
 from tfcourse.checker.advice.calls import JOINERS, receiver
-from tfcourse.checker.advice.remarks import DOT, TRANSPOSE, fit_product, not_joined, reversed_axes
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
+from tfcourse.checker.advice.silent_errors import (
+    DOT,
+    TRANSPOSE,
+    fit_product,
+    not_joined,
+    reversed_axes,
+)
 from tfcourse.checker.advice.source import last_name, own_nodes, quote
 from tfcourse.checker.advice.values import (
     UNKNOWN,
@@ -31,9 +37,9 @@ _BROADCASTING = (
 _INNER = "The left's last axis must be as long as the right's second to last."
 
 
-def _shaped(scene: Scene) -> list[tuple[ast.expr, Any]]:
-    parts = [*filter(None, [receiver(scene)]), *scene.operands()]
-    return [(part, value) for part in parts if is_many(value := scene.value(part))]
+def _shaped(context: ErrorContext) -> list[tuple[ast.expr, Any]]:
+    parts = [*filter(None, [receiver(context)]), *context.operands()]
+    return [(part, value) for part in parts if is_many(value := context.value(part))]
 
 
 def _facts(pairs: list[tuple[ast.expr, Any]]) -> str:
@@ -47,12 +53,12 @@ def _broadcast(*shapes: Any) -> bool:
     return False
 
 
-def _history(scene: Scene, part: ast.expr) -> list[ast.AST]:
+def _history(context: ErrorContext, part: ast.expr) -> list[ast.AST]:
     """The nodes of an operand, and of the one assignment that made each name in it."""
     nodes = list(ast.walk(part))
     assignments = [
         each
-        for each in (own_nodes(scene.function) if scene.function else ())
+        for each in (own_nodes(context.function) if context.function else ())
         if isinstance(each, ast.Assign) and each.lineno < part.lineno
     ]
     for name in [each.id for each in nodes if isinstance(each, ast.Name)]:
@@ -61,11 +67,11 @@ def _history(scene: Scene, part: ast.expr) -> list[ast.AST]:
     return nodes
 
 
-def product(scene: Scene) -> str:
+def product(context: ErrorContext) -> str:
     """A matrix product whose sides do not fit."""
-    name, pairs = last_name(scene.call), _shaped(scene)
-    is_product = name in _PRODUCTS or isinstance(getattr(scene.node, "op", None), ast.MatMult)
-    if not is_product or len(pairs) != 2 or not scene.raised(ValueError, RuntimeError):
+    name, pairs = last_name(context.call), _shaped(context)
+    is_product = name in _PRODUCTS or isinstance(getattr(context.node, "op", None), ast.MatMult)
+    if not is_product or len(pairs) != 2 or not context.raised(ValueError, RuntimeError):
         return ""
     (_, left), (_, right) = pairs
     if name in ("mm", "dot") and is_tensor(left) and fit_product(left, right):
@@ -74,8 +80,8 @@ def product(scene: Scene) -> str:
         return ""
     lead = f"The matrix product does not fit: {_facts(pairs)}."
     for part, value in pairs:
-        for node in [part, *(_history(scene, part) if isinstance(part, ast.Name) else ())][:3]:
-            if isinstance(node, ast.expr) and (cause := _transposed(scene, node, value)):
+        for node in [part, *(_history(context, part) if isinstance(part, ast.Name) else ())][:3]:
+            if isinstance(node, ast.expr) and (cause := _transposed(context, node, value)):
                 return f"{lead} {cause}"
     if fit_product(left, right):
         return f"{lead} The axes before the last two must match, or have length 1."
@@ -84,14 +90,14 @@ def product(scene: Scene) -> str:
     return f"{lead} {_INNER if right.ndim > 1 else 'Their last axes must be equally long.'}"
 
 
-def _transposed(scene: Scene, node: ast.expr, result: Any) -> str:
+def _transposed(context: ErrorContext, node: ast.expr, result: Any) -> str:
     match node:
         case ast.Attribute(owner, "T") | ast.Call(ast.Attribute(owner, "transpose"), [], []):
-            array = scene.value(owner)
+            array = context.value(owner)
         case ast.Call(ast.Attribute(_, "transpose"), [owner], []):
-            array = scene.value(owner)
+            array = context.value(owner)
         case ast.Call(ast.Attribute(_, "transpose"), [first, second], []):
-            order = [scene.value(first), scene.value(second)]
+            order = [context.value(first), context.value(second)]
             unmoved = type(result) is np.ndarray and order in ([-2, -1], [0, 1])
             return TRANSPOSE if unmoved else ""
         case _:
@@ -99,26 +105,26 @@ def _transposed(scene: Scene, node: ast.expr, result: Any) -> str:
     return reversed_axes(node, array) if is_array(array) and array.ndim > 2 else ""
 
 
-def elementwise(scene: Scene) -> str:
+def elementwise(context: ErrorContext) -> str:
     """Operands that cannot be broadcast together."""
-    if not scene.says("broadcast", "must match the size", "expanded size"):
+    if not context.says("broadcast", "must match the size", "expanded size"):
         return ""
-    op, parts, pairs = getattr(scene.node, "op", None), scene.operands(), _shaped(scene)
-    lists = [part for part in parts if type(scene.value(part)) is list]
+    op, parts, pairs = getattr(context.node, "op", None), context.operands(), _shaped(context)
+    lists = [part for part in parts if type(context.value(part)) is list]
     if isinstance(op, ast.Add) and lists and len(pairs) == 1:
         return not_joined(pairs[0][0])
-    if len(pairs) < 2 or scene.inside or last_name(scene.call) in (*_PRODUCTS, "einsum"):
+    if len(pairs) < 2 or context.inside or last_name(context.call) in (*_PRODUCTS, "einsum"):
         return ""
     lead, shapes = f"The shapes do not fit: {_facts(pairs)}.", [v.shape for _, v in pairs]
     if _broadcast(*shapes):
-        if isinstance(scene.node, ast.AugAssign):
+        if isinstance(context.node, ast.AugAssign):
             return f"{lead} This operator writes into the left side, which cannot grow to fit."
         return ""
     for (part, value), (_, other) in [pairs[:2], pairs[1::-1]]:
         if (
             value.ndim < other.ndim
             and _broadcast((*value.shape, 1), other.shape)
-            and (reduction := next(filter(_drops_an_axis, _history(scene, part)), None))
+            and (reduction := next(filter(_drops_an_axis, _history(context, part)), None))
         ):
             keep = "keepdim" if is_tensor(value) else "keepdims"
             return (
@@ -126,7 +132,7 @@ def elementwise(scene: Scene) -> str:
                 f"unless you give it `{keep}=True`."
             )
     for part, value in pairs:
-        if cause := _transposed(scene, part, value):
+        if cause := _transposed(context, part, value):
             lead = f"{lead} {cause}"
     (_, left), (_, right) = pairs[:2]
     if isinstance(op, ast.Mult) and right.ndim > 1 and fit_product(left, right):
@@ -144,15 +150,15 @@ def _drops_an_axis(node: ast.AST) -> bool:
     return bool(node.args or node.keywords) and not keeps
 
 
-def reshaping(scene: Scene) -> str:
+def reshaping(context: ErrorContext) -> str:
     """A new shape that holds a different count of numbers."""
-    pairs = _shaped(scene)
-    if last_name(scene.call) not in ("reshape", "view") or not pairs:
+    pairs = _shaped(context)
+    if last_name(context.call) not in ("reshape", "view") or not pairs:
         return ""
     part, array = pairs[0]
-    sizes = [scene.value(each) for each in scene.operands() if each is not part]
+    sizes = [context.value(each) for each in context.operands() if each is not part]
     sizes = list(sizes[0]) if len(sizes) == 1 and isinstance(sizes[0], tuple | list) else sizes
-    if not scene.raised(ValueError, RuntimeError) or not all(map(is_number, sizes)):
+    if not context.raised(ValueError, RuntimeError) or not all(map(is_number, sizes)):
         return ""
     if sizes.count(-1) > 1:
         return "Only one length in a new shape may be -1, because it is worked out from the rest."
@@ -165,12 +171,12 @@ def reshaping(scene: Scene) -> str:
     )
 
 
-def joining(scene: Scene) -> str:
+def joining(context: ErrorContext) -> str:
     """Arrays that cannot be joined."""
-    name = last_name(scene.call)
-    if name not in (*JOINERS, "array", "append") or not scene.raised(ValueError, RuntimeError):
+    name = last_name(context.call)
+    if name not in (*JOINERS, "array", "append") or not context.raised(ValueError, RuntimeError):
         return ""
-    items = [scene.value(each) for each in scene.operands()[:2]]
+    items = [context.value(each) for each in context.operands()[:2]]
     items = items if name == "append" else items[0]
     if type(items) not in (list, tuple) or any(each is UNKNOWN for each in items):
         return ""
@@ -190,19 +196,21 @@ def joining(scene: Scene) -> str:
     return f"`{name}` was given shapes {listed}. They must all have {rule}."
 
 
-def axis(scene: Scene) -> str:
+def axis(context: ErrorContext) -> str:
     """An axis that the array does not have."""
-    pairs = _shaped(scene)
-    if isinstance(scene.error, np.exceptions.AxisError) and scene.frame:
-        count, asked = scene.error.ndim or 0, f"no axis {scene.error.axis}"
-    elif scene.says("Dimension out of range") and pairs:
+    pairs = _shaped(context)
+    if isinstance(context.error, np.exceptions.AxisError) and context.frame:
+        count, asked = context.error.ndim or 0, f"no axis {context.error.axis}"
+    elif context.says("Dimension out of range") and pairs:
         count, asked = pairs[0][1].ndim, "not the one that this line asks for"
     else:
         return ""
-    if last_name(scene.call) in ("expand_dims", "stack", "unsqueeze"):
+    if last_name(context.call) in ("expand_dims", "stack", "unsqueeze"):
         return "The new axis is asked for beyond the end of the shape. -1 puts it last."
-    if last_name(scene.call) in ("max", "min") and len(scene.operands()) == 2 and not count:
-        return f"The second argument is an axis. To compare, use `np.{last_name(scene.call)}imum`."
+    if last_name(context.call) in ("max", "min") and len(context.operands()) == 2 and not count:
+        return (
+            f"The second argument is an axis. To compare, use `np.{last_name(context.call)}imum`."
+        )
     fits = pairs and pairs[0][1].ndim == count
     subject = f"{_facts(pairs[:1])}, so it has" if fits else "For this input, the array has"
     return (
@@ -211,12 +219,12 @@ def axis(scene: Scene) -> str:
     )
 
 
-def layer(scene: Scene) -> str:
+def layer(context: ErrorContext) -> str:
     """A tensor that is not the shape that a PyTorch layer or loss takes."""
-    pairs = _shaped(scene)
-    if not scene.call or not scene.raised(RuntimeError, ValueError, IndexError):
+    pairs = _shaped(context)
+    if not context.call or not context.raised(RuntimeError, ValueError, IndexError):
         return ""
-    for frame in scene.inside[::-1]:
+    for frame in context.inside[::-1]:
         names = frame.f_locals
         given, inner = names.get("input", UNKNOWN), names.get("self")
         if not is_many(given):
@@ -236,27 +244,27 @@ def layer(scene: Scene) -> str:
                     f"Your `nn.{type(inner).__name__}` was built for a last axis of {width}, "
                     f"and was given shape {tuple(given.shape)}. Check the sizes it was built with."
                 )
-    if last_name(scene.call) == "einsum" and pairs:
+    if last_name(context.call) == "einsum" and pairs:
         return f"The letters must match the axes one for one, and here {_facts(pairs)}."
     return ""
 
 
-def any_shapes(scene: Scene) -> str:
+def any_shapes(context: ErrorContext) -> str:
     """The bare facts, when a library complains of shapes and no other rule can say why."""
-    about_shapes = scene.says("shape", "size", "dimension", "broadcast", "axes", "split", "-d")
+    about_shapes = context.says("shape", "size", "dimension", "broadcast", "axes", "split", "-d")
     if (
-        not scene.raised(ValueError, RuntimeError, IndexError)
+        not context.raised(ValueError, RuntimeError, IndexError)
         or not about_shapes
-        or not scene.frame
+        or not context.frame
     ):
         return ""
-    for part in scene.operands() if isinstance(scene.node, ast.BinOp) else ():
-        if type(value := scene.value(part)) is tuple and value and all(map(is_array, value)):
+    for part in context.operands() if isinstance(context.node, ast.BinOp) else ():
+        if type(value := context.value(part)) is tuple and value and all(map(is_array, value)):
             return f"{quote(part)} is a tuple of {len(value)} arrays. Unpack it, or pick one."
-    if pairs := _shaped(scene):
+    if pairs := _shaped(context):
         return f"This operation cannot work on what it was given: {_facts(pairs)}."
-    if scene.says("could not be broadcast together") and re.search(r"\(\d", scene.message):
+    if context.says("could not be broadcast together") and re.search(r"\(\d", context.message):
         return f"The shapes on this line do not fit. {_BROADCASTING}"
-    if scene.says("matmul"):
+    if context.says("matmul"):
         return f"The matrix product on this line does not fit. {_INNER}"
     return ""

@@ -2,7 +2,7 @@
 
 import re
 
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
 
 _BY_MESSAGE = {
     "expected an indented block": "The lines under one that ends in `:` must be indented further "
@@ -45,9 +45,9 @@ _BY_LINE = {
 }
 
 
-def unreadable(scene: Scene) -> str:
+def unreadable(context: ErrorContext) -> str:
     """A `SyntaxError`, or one of its kinds."""
-    if not isinstance(error := scene.error, SyntaxError):
+    if not isinstance(error := context.error, SyntaxError):
         return ""
     message, line = error.msg or "", (error.text or "").partition("#")[0].strip()
     for phrase, advice in _BY_MESSAGE.items():

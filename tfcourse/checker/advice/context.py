@@ -9,14 +9,14 @@ from typing import Any
 
 from tfcourse.checker.advice.evaluating import evaluate
 from tfcourse.checker.advice.source import Tree, definition, quote, tree_of
+from tfcourse.checker.advice.tracing import Tracer
 from tfcourse.checker.advice.values import UNKNOWN, describe, is_layer
-from tfcourse.checker.advice.witness import Witness
 from tfcourse.checker.watching import is_learners
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
 
 
-class Scene:
+class ErrorContext:
     """An exception, as seen from the last of the learner's lines that led to it.
 
     Attributes:
@@ -26,9 +26,9 @@ class Scene:
         inside: The frames of libraries and drivers that the failing line called.
     """
 
-    def __init__(self, error: BaseException, answer: Any, witness: Witness | None) -> None:
+    def __init__(self, error: BaseException, answer: Any, tracer: Tracer | None) -> None:
         self.error, self.message, self.answer = error, str(error), answer
-        self.witness = witness or Witness()
+        self.tracer = tracer or Tracer()
         self.frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         self.frame: FrameType | None = None
         self.node: ast.expr | ast.stmt | None = None
@@ -54,7 +54,7 @@ class Scene:
     def _recall(self, frame: FrameType) -> dict[ast.AST, Any]:
         """What the failing line's calls returned, and which of its names cannot be trusted."""
         known: dict[ast.AST, Any] = {}
-        for offset, value in self.witness.returned_to(frame):
+        for offset, value in self.tracer.returned_to(frame):
             if isinstance(call := self.tree.at(frame.f_code, offset), ast.Call):
                 called = evaluate(call.func, frame, {})
                 if inspect.isfunction(called) or inspect.ismethod(called) or is_layer(called):

@@ -1,4 +1,4 @@
-"""Accidents that raise nothing. Syntax makes a line suspect, and its live values prove the case.
+"""Accidents that raise nothing. Syntax picks the lines to check, and their values give the proof.
 
 A rule takes a node and a way to find values, and returns a clause to follow "On line 3,".
 """
@@ -28,8 +28,10 @@ from tfcourse.checker.advice.values import (
 )
 
 Value = Callable[[ast.AST], Any]
-Suspect = Callable[[FrameType], str]
+LineCheck = Callable[[FrameType], str]
 Rule = Callable[[Any, Value], str]
+ON_ENTRY = 0
+"""In place of a line's number, for a check that is made as the function is called."""
 
 _MAKE_A_NEW_ONE = """
 append astype clamp clip concatenate cat contiguous copy delete exp expand_dims flatten float hstack
@@ -40,9 +42,9 @@ _NEVER_CHANGE_INPUTS = (ast.BinOp, ast.Compare, ast.UnaryOp)
 _HAS_OWN_NAMES = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def suspects(code: CodeType) -> dict[int, list[Suspect]]:
+def line_checks(code: CodeType) -> dict[int, list[LineCheck]]:
     """The tests to make as each line of a function is about to run."""
-    found: dict[int, list[Suspect]] = {}
+    found: dict[int, list[LineCheck]] = {}
     if function := definition(code):
         tree = tree_of(code)
         for node in own_nodes(function):
@@ -54,7 +56,8 @@ def suspects(code: CodeType) -> dict[int, list[Suspect]]:
 
 
 def _apply(rule: Rule, node: ast.AST, frame: FrameType) -> str:
-    return rule(node, lambda part: evaluate(part, frame, {}))
+    clause = rule(node, lambda part: evaluate(part, frame, {}))
+    return clause and f"On line {getattr(node, 'lineno', 0)}, {clause}"
 
 
 def _rules_for(node: ast.AST, parent: ast.AST, function: ast.FunctionDef) -> Iterator[Rule]:
