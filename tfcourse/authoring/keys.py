@@ -12,14 +12,21 @@ from tfcourse.authoring.combinations import with_combinations
 from tfcourse.authoring.exercise import Exercise, WrongAnswer, authors_code
 from tfcourse.authoring.probes import find_probes
 from tfcourse.authoring.references import with_intermediates
-from tfcourse.checker.key import UNCHANGED, Case, Key, Mistake, Outcome, exercise_names, load_key
+from tfcourse.checker.key import (
+    FINGERPRINTED,
+    UNCHANGED,
+    Case,
+    Key,
+    Mistake,
+    Outcome,
+    exercise_names,
+    load_key,
+)
 from tfcourse.checker.recognition import agree, matches
 from tfcourse.checker.running import runner
 from tfcourse.utils.errors import UserError
 
 PRACTICE_SEED = 0
-FINGERPRINTED = ("fingerprints", "combinations", "intermediates")
-"""Which of these a key holds can differ between processors, so its digest stands for them."""
 
 
 def draw_cases(exercise: Exercise, seed: int | list[int]) -> list[Case]:
@@ -115,7 +122,10 @@ def _rounded(value: Any) -> Any:
 
 
 def same_key(stored: Any, fresh: Any) -> bool:
-    """Whether two keys differ by no more than two processors' rounding does."""
+    """Whether two keys differ by no more than two processors' rounding does.
+
+    A key's digest stands for its fingerprints.
+    """
     if is_dataclass(stored):
         return all(
             same_key(getattr(stored, f.name), getattr(fresh, f.name))

@@ -1,6 +1,8 @@
 """An exercise's answer key: its inputs, and what the solution and each mistake return for them."""
 
 import json
+import zlib
+from base64 import b64decode, b64encode
 from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
 from functools import cache
@@ -15,6 +17,8 @@ FORMAT = 2
 KEYS = Path(__file__).with_name("keys")
 UNCHANGED = "unchanged"
 """The id under which a key records how a starter with a bug in it behaves."""
+FINGERPRINTED = ("fingerprints", "combinations", "intermediates")
+"""The fields of a key that hold fingerprints, which can differ between processors."""
 
 
 @dataclass(frozen=True)
@@ -157,24 +161,30 @@ class Key:
     def to_json(self) -> str:
         """The key as a file's text, one field to a line."""
         fields = {"format": FORMAT, **asdict(self)}
-        for mistake in fields["mistakes"]:
-            mistake["outcomes"] = [
+        bulk = {name: fields.pop(name) for name in FINGERPRINTED}
+        bulk["outcomes"] = [
+            [
                 {name: outcome[name] for name in ("error", "fault") if outcome[name]}
                 or {"value": outcome["value"]}
-                for outcome in mistake["outcomes"]
+                for outcome in mistake.pop("outcomes")
             ]
-        lines = (
-            f'"{name}": {json.dumps(value, default=encode_array, separators=(",", ":"))}'
-            for name, value in fields.items()
-        )
+            for mistake in fields["mistakes"]
+        ]
+        fields["compressed"] = b64encode(zlib.compress(_dumps(bulk).encode(), 9)).decode()
+        lines = (f'"{name}": {_dumps(value)}' for name, value in fields.items())
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     @classmethod
     def from_json(cls, text: str) -> "Key":
-        """The key that `to_json` wrote. Format 1 lacks only the fields that have defaults."""
+        """The key that `to_json` wrote. Format 1 has no fingerprints, and compresses nothing."""
         fields = json.loads(text, object_hook=decode_array)
         if (found := fields.pop("format", None)) not in (1, FORMAT):
             raise UserError(f"This key has format {found}, and tfcourse reads 1 and {FORMAT}.")
+        if "compressed" in fields:
+            bulk = _decompress(fields.pop("compressed"))
+            for mistake, outcomes in zip(fields["mistakes"], bulk.pop("outcomes"), strict=True):
+                mistake["outcomes"] = outcomes
+            fields |= bulk
         fields["cases"] = [Case(**case) for case in fields["cases"]]
         fields["probes"] = [Probe(**probe) for probe in fields["probes"]]
         fields["mistakes"] = [
@@ -182,6 +192,17 @@ class Key:
             for mistake in fields["mistakes"]
         ]
         return cls(**fields)
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, default=encode_array, separators=(",", ":"))
+
+
+def _decompress(text: str) -> Any:
+    try:
+        return json.loads(zlib.decompress(b64decode(text)), object_hook=decode_array)
+    except zlib.error as error:
+        raise ValueError(error) from None  # as any other damage to a key does
 
 
 def encode_array(value: np.ndarray | np.generic, short: bool = True) -> Any:
@@ -232,5 +253,7 @@ def load_key(name: str) -> Key:
 def _read_key(path: Path) -> Key:
     try:
         return Key.from_json(path.read_text(encoding="utf-8-sig"))
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
+    except UserError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise UserError(f"{path} is damaged, or is no key: fetch it again.") from None
