@@ -209,48 +209,18 @@ exercise.mistake(
     """Queries and keys have changed places, so the table of scores is transposed. A row should
     belong to the token that is asking.""",
 )
+exercise.mistake("scaled-without-the-root", {"d**0.5": "d**1"})
+exercise.mistake("scale-multiplied", {"d**0.5": "d**-0.5"})
+exercise.mistake("no-softmax", {".softmax(dim=-1)": ""})
+exercise.mistake("mask-added", {FILL: "scores + mask"})
 exercise.mistake(
-    "scaled-without-the-root",
-    {"d**0.5": "d**1"},
-    """The scores are divided by a query's whole width. A dot product's typical size grows more
-    slowly than its number of terms, so the weights come out too even.""",
+    "masked-after-softmax", {FILL: "scores", " @ v": ".mul(1 if mask is None else mask) @ v"}
 )
-exercise.mistake(
-    "scale-multiplied",
-    {"d**0.5": "d**-0.5"},
-    """The scale makes the scores larger, where it should make them smaller, so the softmax
-    saturates. Check the operator, and the sign of the exponent.""",
-)
-exercise.mistake(
-    "no-softmax",
-    {".softmax(dim=-1)": ""},
-    """The raw scores are used as weights. They can be negative and do not sum to 1, so the result
-    is no average of the values.""",
-)
-exercise.mistake(
-    "mask-added",
-    {FILL: "scores + mask"},
-    """The mask's ones and zeros are added to the scores. That only nudges them, and the hidden keys
-    still get weight.""",
-)
-exercise.mistake(
-    "masked-after-softmax",
-    {FILL: "scores", " @ v": ".mul(1 if mask is None else mask) @ v"},
-    """The weights are zeroed after the softmax. The hidden keys have taken their share by then,
-    which can be all of it, so what is left need not sum to 1, and still depends on them.""",
-)
-exercise.mistake(
-    "mask-too-weak",
-    {"-torch.inf": "-1e4"},
-    """The number that hides a key is not low enough. Real scores can be lower still, or far enough
-    apart to make up for it, and then a hidden key gets the weight.""",
-)
+exercise.mistake("mask-too-weak", {"-torch.inf": "-1e4"})
 exercise.variant("mask-too-weak", {FILL: "scores - 1e4 * ~mask"})
 exercise.mistake(
     "unstable-softmax",
     {"scores.softmax(dim=-1)": "(scores.exp() / scores.exp().sum(dim=-1, keepdim=True))"},
-    """With scores far from 0, the exponentials overflow or all vanish, and the weights become NaN.
-    A softmax has to work relative to the largest score that each query may read.""",
 )
 ALLOWED = "scores.softmax(-1).mul(1 if mask is None else mask)"
 RENORMALISED = f"{ALLOWED}.div({ALLOWED}.sum(-1, True))"
@@ -314,18 +284,8 @@ exercise.mistake(
     saved with it. PyTorch does not look inside a plain list, tuple or dict, and a copy is another
     layer.""",
 )
-exercise.mistake(
-    "gradient-cut",
-    {" @ v": ".detach() @ v"},
-    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
-    not learn from this result.""",
-)
-exercise.mistake(
-    "gradient-wrong",
-    {"= x.shape\n": "= x.shape\n        x = (x + x.detach()) / 2\n"},
-    """A gradient is incomplete or wrong, so training would go astray with no error. Look for a
-    path that is detached, or worked out under `torch.no_grad()`.""",
-)
+exercise.mistake("gradient-cut", {" @ v": ".detach() @ v"})
+exercise.mistake("gradient-wrong", {"= x.shape\n": "= x.shape\n        x = (x + x.detach()) / 2\n"})
 exercise.mistake(
     "mask-makes-nan",
     {FILL: "scores + ~mask * float('-inf')"},
@@ -353,18 +313,8 @@ exercise.mistake(
     """The layer keeps something from one call to the next, such as a mask. Each call may bring
     another text and another mask.""",
 )
-exercise.mistake(
-    "random",
-    {" @ v": " @ nn.functional.dropout(v)"},
-    """Something in `forward` is random even in eval mode. `F.dropout` is, unless it is told the
-    mode, and so is a layer that is made anew in every call.""",
-)
-exercise.mistake(
-    "zero-scores-hidden",
-    {FILL: "scores.masked_fill(scores * mask == 0, -torch.inf)"},
-    """The hidden keys are picked out by having a score of 0, but a real score can be 0 too. Only
-    the mask says which keys to hide.""",
-)
+exercise.mistake("random", {" @ v": " @ nn.functional.dropout(v)"})
+exercise.mistake("zero-scores-hidden", {FILL: "scores.masked_fill(scores * mask == 0, -torch.inf)"})
 ODDS = "(scores - scores.max()).exp()"
 exercise.variant(
     "unstable-softmax", {"scores.softmax(dim=-1)": f"{ODDS}.div({ODDS}.sum(-1, True))"}

@@ -4,13 +4,14 @@ Write GPT-2's block as a PyTorch module, `Block(width, attention)`. `attention` 
 module, such as your `SelfAttention`, which you call as `attention(x, mask)`. Make the rest
 yourself:
 
-- two `nn.LayerNorm`, one for each sublayer, placed pre-norm;
+- two `nn.LayerNorm` with their default `eps`, one for each sublayer, placed pre-norm;
 - an MLP of two `nn.Linear` with biases, four times as wide in the middle, with the **tanh form** of
   GELU between them.
 
 `forward(x, mask=None)` maps `(batch, time, width)` to the same shape, and leaves `x` unchanged. It
 hands `mask` to attention as it is, even None. Every weight must be trainable, attention's too.
-Name the attributes as you like: the checker finds your layers, and puts its own weights in them.
+Name the attributes as you like: the checker finds your layers, and puts its own weights in them. It
+uses eval mode, so you may add dropout or leave it out.
 """
 
 import numpy as np
@@ -113,6 +114,11 @@ def drive(answer, x, mask, _weights, _training=False):
     for kind, names in [(nn.LayerNorm, ["norm1", "norm2"]), (nn.Linear, ["up", "down"])]:
         for layer, name in zip(modules.layers_in_use(block, kind, 2, x, mask), names, strict=True):
             modules.fill(layer, **_weights[name])
+    norms = [each for each in (*block.modules(), *twin.modules()) if isinstance(each, nn.LayerNorm)]
+    for norm in norms:
+        if _training and norm.eps != 1e-5:
+            raise modules.Unusable(f"One of your norms has `eps={norm.eps}`.", "other-eps")
+        norm.eps = 1e-5  # so that the other cases can still show a slip in the values
     if masks and (got := masks[-1]) is not None:
         if mask is None and got.all():
             raise modules.Unusable("The mask is None, but attention gets one.", "mask-invented")
@@ -352,18 +358,8 @@ exercise.mistake(
     {"= attention\n": "= attention.requires_grad_(False)\n"},
     """Some weights are frozen, so they would keep their starting values however long you train.""",
 )
-exercise.mistake(
-    "gradient-cut",
-    {"self.norm2(h)": "self.norm2(h).detach()"},
-    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
-    not learn from this result.""",
-)
-exercise.mistake(
-    "gradient-wrong",
-    {"h = x + ": "h = x.detach() + "},
-    """A gradient is incomplete or wrong, so training would go astray with no error. Look for a
-    path that is detached, or worked out under `torch.no_grad()`.""",
-)
+exercise.mistake("gradient-cut", {"self.norm2(h)": "self.norm2(h).detach()"})
+exercise.mistake("gradient-wrong", {"h = x + ": "h = x.detach() + "})
 exercise.mistake(
     "overwrites-the-stream",
     {f"return {SECOND}": "h += self.mlp(self.norm2(h))\n        return h"},
@@ -382,13 +378,14 @@ exercise.mistake(
     """The block makes up a mask when it is given none. What None means is for attention to say.""",
 )
 exercise.mistake(
+    "other-eps",
+    {"nn.LayerNorm(width)": "nn.LayerNorm(width, eps=1e-6)"},
+    """A norm has another `eps` than PyTorch's default, which is also GPT-2's. Other models do use
+    other values, but trained weights expect the one that they were trained with.""",
+)
+exercise.mistake(
     "norms-without-weights",
     {"LayerNorm(width)": "LayerNorm(width, elementwise_affine=False)"},
     """A norm has no gain and no bias. GPT-2's norms learn both.""",
 )
-exercise.mistake(
-    "random",
-    {"self.norm2(h)": "F.dropout(self.norm2(h))"},
-    """Something in `forward` is random even in eval mode. `F.dropout` is, unless it is told the
-    mode, and so is a layer that is made anew in every call.""",
-)
+exercise.mistake("random", {"self.norm2(h)": "F.dropout(self.norm2(h))"})

@@ -208,61 +208,21 @@ exercise.mistake(
     """The scores are scaled by the source's length, so even padding changes them. The scale belongs
     to the number of terms in each dot product.""",
 )
+exercise.mistake("scaled-without-the-root", {"** 0.5": "** 1"})
+exercise.mistake("scale-multiplied", {"** 0.5": "** -0.5"})
+exercise.mistake("no-softmax", {".softmax(dim=-1)": ""})
+exercise.mistake("mask-added", {FILL: "scores + source_mask[:, None, :]"})
 exercise.mistake(
-    "scaled-without-the-root",
-    {"** 0.5": "** 1"},
-    """The scores are divided by a query's whole width. A dot product's typical size grows more
-    slowly than its number of terms, so the weights come out too even.""",
+    "masked-after-softmax", {FILL: "scores", " @ v": ".mul(source_mask.unsqueeze(1)) @ v"}
 )
-exercise.mistake(
-    "scale-multiplied",
-    {"** 0.5": "** -0.5"},
-    """The scale makes the scores larger, where it should make them smaller, so the softmax
-    saturates. Check the operator, and the sign of the exponent.""",
-)
-exercise.mistake(
-    "no-softmax",
-    {".softmax(dim=-1)": ""},
-    """The raw scores are used as weights. They can be negative and do not sum to 1, so the result
-    is no average of the values.""",
-)
-exercise.mistake(
-    "mask-added",
-    {FILL: "scores + source_mask[:, None, :]"},
-    """The mask's ones and zeros are added to the scores. That only nudges them, and the hidden keys
-    still get weight.""",
-)
-exercise.mistake(
-    "masked-after-softmax",
-    {FILL: "scores", " @ v": ".mul(source_mask.unsqueeze(1)) @ v"},
-    """The weights are zeroed after the softmax. The hidden keys have taken their share by then,
-    which can be all of it, so what is left need not sum to 1, and still depends on them.""",
-)
-exercise.mistake(
-    "mask-too-weak",
-    {"-torch.inf": "-1e4"},
-    """The number that hides a key is not low enough. Real scores can be lower still, or far enough
-    apart to make up for it, and then a hidden key gets the weight.""",
-)
+exercise.mistake("mask-too-weak", {"-torch.inf": "-1e4"})
 exercise.variant("mask-too-weak", {FILL: "scores - 1e4 * ~source_mask[:, None, :]"})
 exercise.mistake(
     "unstable-softmax",
     {"scores.softmax(dim=-1)": "(scores.exp() / scores.exp().sum(dim=-1, keepdim=True))"},
-    """With scores far from 0, the exponentials overflow or all vanish, and the weights become NaN.
-    A softmax has to work relative to the largest score that each query may read.""",
 )
-exercise.mistake(
-    "gradient-cut",
-    {" @ v": ".detach() @ v"},
-    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
-    not learn from this result.""",
-)
-exercise.mistake(
-    "gradient-wrong",
-    {"x @ wq": "x.add(x.detach()).div(2) @ wq"},
-    """A gradient is incomplete or wrong, so training would go astray with no error. Look for a
-    path that is detached, or worked out under `torch.no_grad()`.""",
-)
+exercise.mistake("gradient-cut", {" @ v": ".detach() @ v"})
+exercise.mistake("gradient-wrong", {"x @ wq": "x.add(x.detach()).div(2) @ wq"})
 exercise.mistake(
     "mask-makes-nan",
     {FILL: "scores + ~source_mask[:, None, :] * float('-inf')"},
@@ -285,8 +245,6 @@ exercise.variant("unstable-softmax", {FILL: "scores", "scores.softmax(dim=-1)": 
 exercise.mistake(
     "zero-scores-hidden",
     {FILL: "scores.masked_fill(scores * source_mask[:, None, :] == 0, -torch.inf)"},
-    """The hidden keys are picked out by having a score of 0, but a real score can be 0 too. Only
-    the mask says which keys to hide.""",
 )
 ODDS = "(scores - scores.max()).exp()"
 exercise.variant(

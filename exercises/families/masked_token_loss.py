@@ -235,15 +235,5 @@ exercise.mistake(
     {"ids[hidden])": "ids[hidden]).item()"},
     """The loss is turned into a plain number, which has no gradient to train with.""",
 )
-exercise.mistake(
-    "gradient-cut",
-    lastly("logits = logits.detach()"),
-    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
-    not learn from this result.""",
-)
-exercise.mistake(
-    "gradient-wrong",
-    lastly("logits = (logits + logits.detach()) / 2"),
-    """A gradient is incomplete or wrong, so training would go astray with no error. Look for a
-    path that is detached, or worked out under `torch.no_grad()`.""",
-)
+exercise.mistake("gradient-cut", lastly("logits = logits.detach()"))
+exercise.mistake("gradient-wrong", lastly("logits = (logits + logits.detach()) / 2"))

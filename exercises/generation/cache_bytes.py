@@ -2,7 +2,7 @@ r"""How large is the cache?
 
 Write `cache_bytes(layers, width, heads, kv_heads, tokens, bytes_each)`: the size in bytes of a
 decoder's cache for one text of `tokens` tokens. Each head is `width // heads` wide, `kv_heads` of
-them have keys and values, and one number takes `bytes_each` bytes.
+them have keys and values, and one number takes `bytes_each` bytes. Here the size stays below 2 GB.
 """
 
 import math

@@ -9,8 +9,8 @@ itself. Return `(new, e)`.
 
 The checker feeds you a text in pieces, with one dict, and joins your results. They should equal
 ordinary causal attention on the whole text. Keep nothing outside the dict, since another text may
-be under way with its own. Scores can be in the tens of thousands, of either sign. You may call your
-`attention` and `causal_mask`.
+be under way with its own. A text has up to 300 tokens. Scores can be in the tens of thousands, of
+either sign. You may call your `attention` and `causal_mask`.
 """
 
 import math
@@ -73,7 +73,7 @@ def by_pieces(q, k, v, cache):
 
 
 @exercise.driver
-def drive(answer, q, k, v, pieces, _rival=False):
+def drive(answer, q, k, v, pieces, _rival=False, _skip=0):
     cache, cuts = {}, np.cumsum([int(size) for size in pieces.split("+")])[:-1]
     parts = zip(*(np.split(each, cuts) for each in (q, k, v)), strict=True)
     results, other_cache = [], {}
@@ -81,7 +81,7 @@ def drive(answer, q, k, v, pieces, _rival=False):
         results.append(answer(*part, cache))
         if _rival:
             answer(*(each + 1 for each in part), other_cache)
-    return None if results[0] is None else np.concatenate(results)
+    return None if results[0] is None else np.concatenate(results)[_skip:]
 
 
 @exercise.cases
@@ -95,12 +95,19 @@ def cases(rng):
     yield Case("a later token with a huge score", {"q": q, "k": k, "v": v, "pieces": "1 + 2"})
     inputs = {"q": zeros, "k": zeros, "v": v, "pieces": "2 + 1", "_rival": True}
     yield Case("another text, with its own dict, is fed between the pieces", inputs)
-    for pieces, d, e in [("2 + 1 + 1", 5, 2), ("3 + 1 + 4", 3, 2), ("33 + 1 + 2", 2, 1)]:
+
+    def random(pieces, d, e):
         time = sum(map(int, pieces.split("+")))
-        q, k = rng.normal(size=(2, time, d))
-        yield Case(
-            "random vectors", {"q": q, "k": k, "v": rng.normal(size=(time, e)), "pieces": pieces}
-        )
+        (q, k), v = rng.normal(size=(2, time, d)), rng.normal(size=(time, e))
+        return Case("random vectors", {"q": q, "k": k, "v": v, "pieces": pieces})
+
+    yield random("2 + 1 + 1", 5, 2)
+    yield random("3 + 1 + 4", 3, 2)
+    # Not last, since every call in the last case is watched, which would slow loops down tenfold.
+    zeros, v = np.zeros((300, 1)), 10.0 * (np.arange(300)[:, None] < 30)
+    inputs = {"q": zeros, "k": zeros, "v": v, "pieces": "298 + 1 + 1", "_skip": 298}
+    yield Case("the last two results of a long text, whose first 30 values are 10", inputs)
+    yield random("33 + 1 + 2", 2, 1)
 
 
 MASK = "np.tri(len(q), len(k), len(k) - len(q), dtype=bool)"
@@ -192,12 +199,7 @@ exercise.mistake(
     """The mask is read the wrong way round: the past is hidden, and only the future can be
     seen.""",
 )
-exercise.mistake(
-    "mask-too-weak",
-    {"-np.inf": "-1e4"},
-    """Hidden keys get a low score, but not low enough. When the visible scores are lower still, the
-    hidden key wins.""",
-)
+exercise.mistake("mask-too-weak", {"-np.inf": "-1e4"})
 exercise.mistake(
     "masked-scores-zeroed",
     {"-np.inf": "0"},
@@ -256,6 +258,12 @@ exercise.mistake(
     {"    visible =": "    cache.update(k=k[-2:], v=v[-2:])\n    visible ="},
     """The oldest tokens of a long text are dropped. Some models do keep only a window, but here
     each token attends to all that came before.""",
+)
+exercise.mistake(
+    "long-text-forgotten",
+    {"    visible =": "    cache.update(k=k[-64:], v=v[-64:])\n    visible ="},
+    """Short texts are right, but the start of a long one no longer counts. Some models do keep only
+    a window, but here each token attends to all that came before.""",
 )
 exercise.mistake(
     "kept-outside-the-dict",

@@ -2,7 +2,8 @@ r"""Count one block exactly.
 
 The rule counts matrices alone. Write `block_parameters(width, hidden)`: the exact number of
 parameters in one GPT-2 block whose MLP has the hidden width `hidden`. Every linear layer has a
-bias, and every layer norm has a gain and a bias. Work it out by arithmetic, and return the number.
+bias, and every layer norm has a gain and a bias. Work it out by arithmetic, and return the number,
+which here stays below two billion.
 """
 
 import numpy as np
@@ -56,6 +57,8 @@ def cases(rng):
     yield Case("a narrower MLP", {"width": 10, "hidden": 30})
     yield Case("GPT-2 small", {"width": 768, "hidden": 3072})
     yield Case("an MLP narrower than the stream", {"width": 7, "hidden": 1})
+    # Past 2**31, an answer that uses NumPy would pass in a notebook and overflow in the page.
+    yield Case("nearly two billion", {"width": 12801, "hidden": 51203})
     width, hidden = rng.integers(20, 2000, 2).tolist()
     yield Case("random sizes", {"width": width, "hidden": hidden})
 

@@ -4,6 +4,8 @@ Write `gpt2_parameters(layers, width, vocab, context)`: the exact number of para
 GPT-2's design. It has learned positions, pre-norm blocks with an MLP four times as wide, and a tied
 output layer with no bias. Think through everything that a token meets between its id and the
 logits. Return the number. You may call your own `block_parameters`.
+
+The count can pass two billion, where NumPy's integers overflow in the browser, so use Python's own.
 """
 
 from tfcourse.authoring import Case, Exercise

@@ -214,12 +214,7 @@ exercise.mistake(
     {"return x + ": "x += ", "time]": "time]\n        return x"},
     """The positions are added in place, so the caller's token vectors are lost.""",
 )
-exercise.mistake(
-    "gradient-cut",
-    {"self.rows[": "self.rows.detach()["},
-    """Part of the computation is cut off from the gradients, so whatever comes before the cut would
-    not learn from this result.""",
-)
+exercise.mistake("gradient-cut", {"self.rows[": "self.rows.detach()["})
 exercise.mistake(
     "gradient-wrong",
     {"self.rows[": "torch.cat([self.rows[:1].detach(), self.rows[1:]])["},
@@ -228,10 +223,5 @@ exercise.mistake(
     `padding_idx`.""",
 )
 exercise.variant("length-from-width", {ROWS: "torch.arange(start, start + x.shape[2])"})
-exercise.mistake(
-    "random",
-    {"self.rows[": "nn.functional.dropout(self.rows)["},
-    """Something in `forward` is random even in eval mode. `F.dropout` is, unless it is told the
-    mode, and so is a layer that is made anew in every call.""",
-)
+exercise.mistake("random", {"self.rows[": "nn.functional.dropout(self.rows)["})
 exercise.harmless("The starting values are free.", "nn.Parameter(")

@@ -6,6 +6,8 @@ one block.
 Each head is `width // heads` wide. There are `heads` query heads, but only `kv_heads` key heads and
 as many value heads. The gated MLP is `hidden` wide. Nothing has a bias, and each of the block's two
 RMSNorms has only a gain.
+
+The count can pass two billion, where NumPy's integers overflow in the browser, so use Python's own.
 """
 
 import math

@@ -5,7 +5,7 @@ A model has read `ids`, of shape `(time,)`, and returned `logits`, of shape `(ti
 
 Write `next_token_loss(logits, ids)`: the mean of $-\ln p$, where $p$ is the probability given to
 the token that really came next. The last row predicts a token that we do not have, so leave it
-out. Return one number. The logits are of modest size, and you may call your own `softmax`.
+out. Return one number. The logits lie between -5 and 5, and you may call your own `softmax`.
 """
 
 import math
@@ -69,8 +69,8 @@ def cases(rng):
     uneven = np.array([[1.0, 2.0], [3.0, 0.0], [0.0, 0.5], [2.0, 2.0]])
     yield Case("mixed predictions", {"logits": uneven, "ids": np.array([1, 0, 0, 1])})
     for time, vocab in [(2, 4), (6, 5), (9, 4), (20, 3)]:
-        inputs = {"logits": rng.normal(0, 2, (time, vocab)), "ids": rng.integers(vocab, size=time)}
-        yield Case("random logits", inputs)
+        logits = rng.normal(0, 2, (time, vocab)).clip(-5, 5)
+        yield Case("random logits", {"logits": logits, "ids": rng.integers(vocab, size=time)})
 
 
 PAIRING = "logits[:-1], ids[1:]"

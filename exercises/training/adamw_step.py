@@ -232,7 +232,8 @@ exercise.mistake(
     {"1e-8": "1e-6"},
     """The epsilon is larger than the one asked for, which shows where the gradients are tiny.""",
 )
-exercise.variant("other-epsilon", {"1e-8": "1e-5"})
+for epsilon in ("1e-5", "1e-7"):
+    exercise.variant("other-epsilon", {"1e-8": epsilon})
 exercise.mistake(
     "shorter-memory",
     {"0.99": "0.95", "0.01": "0.05"},

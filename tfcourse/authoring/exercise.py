@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from tfcourse.authoring.chapters import Section, section_of
+from tfcourse.authoring.explanations import EXPLANATIONS
 from tfcourse.checker.key import Case
 from tfcourse.utils.errors import UserError
 
@@ -84,8 +85,13 @@ class Exercise:
         self.make_cases = make_cases
         return make_cases
 
-    def mistake(self, id: str, edits: dict[str, str], explanation: str) -> None:
-        """Add a known mistake: the solution's source with each key of `edits` replaced."""
+    def mistake(self, id: str, edits: dict[str, str], explanation: str = "") -> None:
+        """Add a known mistake: the solution's source with each key of `edits` replaced.
+
+        One that several exercises share has its explanation already, in `explanations.py`.
+        """
+        if not (explanation := explanation or EXPLANATIONS.get(id, "")):
+            raise UserError(f"The mistake {id!r} needs an explanation.")
         if id in self._mistake_edits:
             raise UserError(f"Two mistakes are named {id!r}.")
         self._mistake_edits[id] = (" ".join(explanation.split()), edits)

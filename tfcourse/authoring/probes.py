@@ -9,6 +9,8 @@ from tfcourse.checker.diagnosis import disturbed, moved
 from tfcourse.checker.key import Case, Key, Probe
 
 CASES_PER_INPUT = 2
+MAX_LENGTH = 200
+"""A case with a longer axis is too slow to run again, for an answer that uses loops."""
 
 
 def find_probes(key: Key, solve: Callable[[Case], np.ndarray | None]) -> list[Probe]:
@@ -43,8 +45,11 @@ def find_probes(key: Key, solve: Callable[[Case], np.ndarray | None]) -> list[Pr
 def _candidates(key: Key) -> Iterator[Probe]:
     """The largest cases first, since small ones are often too special to show anything."""
     for number in reversed(range(len(key.cases))):
-        result = key.expected[number]
-        for name, value in key.cases[number].inputs.items():
+        result, inputs = key.expected[number], key.cases[number].inputs
+        arrays = [each for each in inputs.values() if isinstance(each, np.ndarray)]
+        if any(length > MAX_LENGTH for each in arrays for length in each.shape):
+            continue
+        for name, value in inputs.items():
             if name[0] == "_" or not isinstance(value, np.ndarray | int | float):
                 continue
             yield Probe(number, name)

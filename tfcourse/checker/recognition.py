@@ -63,6 +63,9 @@ def recognise(key: Key, outcomes: list[Outcome]) -> tuple[list[Mistake], bool]:
         return [], False
     if found := _common(key, _combinations(key, outcomes, range(len(outcomes)))):
         return found, True
+    guarded = [[n] for n, each in enumerate(key.mistakes) if _is_guarded(key, outcomes, each)]
+    if found := _common(key, guarded):
+        return found, True
     if len(ran) == len(outcomes) or not enough_evidence(key, outcomes, ran):
         return [], False
     alone = [
@@ -73,14 +76,35 @@ def recognise(key: Key, outcomes: list[Outcome]) -> tuple[list[Mistake], bool]:
     return _common(key, alone + _combinations(key, outcomes, ran)), False
 
 
+def _is_guarded(key: Key, outcomes: list[Outcome], mistake: Mistake) -> bool:
+    """Whether an answer makes a mistake, but deals apart with inputs on which that would crash."""
+    same = [n for n, ours in enumerate(outcomes) if _same(key, ours, mistake.outcomes[n])]
+    for number in set(range(len(outcomes))) - set(same):
+        known = mistake.outcomes[number]
+        crashes = not has_result(known) and not known.fault
+        if not crashes or not agree(key, outcomes[number].value, key.expected[number]):
+            return False
+    return _wrong_numbers_suffice(_wrong_numbers(key, outcomes, same))
+
+
 def enough_evidence(key: Key, outcomes: list[Outcome], cases: list[int] | None = None) -> bool:
     """Any answer can crash, or return zeros. Its wrong numbers must be too many to be chance."""
-    values = {n: outcomes[n].value for n in (range(len(outcomes)) if cases is None else cases)}
+    numbers = range(len(outcomes)) if cases is None else cases
+    if wrong := _wrong_numbers(key, outcomes, numbers):
+        return _wrong_numbers_suffice(wrong)
+    # What differs is only where it overflows or crashes, and where it does not.
+    return sum(has_result(outcomes[n]) for n in numbers) >= 2
+
+
+def _wrong_numbers(key: Key, outcomes: list[Outcome], cases: Sequence[int]) -> list[np.ndarray]:
+    """The finite numbers of each wrong result that has any."""
+    values = {n: outcomes[n].value for n in cases}
     wrong = [v for n, v in values.items() if v is not None and not agree(key, v, key.expected[n])]
-    wrong = [finite for value in wrong if (finite := value[np.isfinite(value)]).size]
-    if not wrong:  # what differs is only where it overflows or crashes, and where it does not
-        return sum(has_result(outcomes[n]) for n in values) >= 2
-    return len(np.unique(np.concatenate(wrong))) >= (2 if len(wrong) >= 2 else 3)
+    return [finite for value in wrong if (finite := value[np.isfinite(value)]).size]
+
+
+def _wrong_numbers_suffice(wrong: list[np.ndarray]) -> bool:
+    return bool(wrong) and len(np.unique(np.concatenate(wrong))) >= (2 if len(wrong) >= 2 else 3)
 
 
 def _combinations(key: Key, outcomes: list[Outcome], cases: Sequence[int]) -> list[list[int]]:

@@ -112,6 +112,8 @@ def _run_case(
         # The verdict speaks of NaN better than a warning does.
         with np.errstate(all="ignore"), _own_random_stream():
             returned.append(drive(answer, **inputs))
+            if tracer:
+                tracer.select_call(returned[0])
             value = _as_array(returned[0])
     except Unusable as problem:
         outcome = Outcome(complaint=str(problem), fault=problem.fault)

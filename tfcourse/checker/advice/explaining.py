@@ -41,6 +41,7 @@ RULES: tuple[Callable[[ErrorContext], str], ...] = (
     value_types.float_for_whole,
     scalars.not_a_sequence,
     value_types.operator,
+    value_types.unhashable,
     value_types.gradients,
     value_types.arithmetic,
     indexing.subscript,

@@ -119,12 +119,21 @@ def _is_called(context: ErrorContext, unsure: bool = False) -> bool:
     return getattr(context.tree.parents[context.node], "func", None) is context.node
 
 
+def _is_base(context: ErrorContext) -> bool:
+    parent = next(context.tree.around(context.node), None)
+    powers = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Pow | ast.BitXor)
+    return powers and getattr(parent, "left", None) is context.node
+
+
 def _misspelt(context: ErrorContext, name: str) -> str:
     assert context.frame is not None
     lead, mine = (
         f"`{name}` is not defined.",
         [*context.variables, *context.frame.f_code.co_varnames],
     )
+    if name == "e" and name not in mine and _is_base(context):
+        package = "torch" if any(map(is_tensor, context.variables.values())) else "np"
+        return f"{lead} For e to the power of something, write `{package}.exp(...)`."
     if _is_called(context) or name in ("pi", "inf", "newaxis", "nan", "Config"):
         libraries = _modules(context)
         tensors = "self" in context.variables or any(map(is_tensor, context.variables.values()))

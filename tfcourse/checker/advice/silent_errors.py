@@ -5,6 +5,7 @@ A rule takes a node and a way to find values, and returns a clause to follow "On
 
 import ast
 import builtins
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import CodeType, FrameType
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tfcourse.checker.advice.evaluating import evaluate
-from tfcourse.checker.advice.source import definition, last_name, own_nodes, quote, tree_of
+from tfcourse.checker.advice.source import definition, last_name, own_nodes, quote, segment, tree_of
 from tfcourse.checker.advice.values import (
     describe,
     dtype,
@@ -48,6 +49,10 @@ def line_checks(code: CodeType) -> dict[int, list[LineCheck]]:
     if function := definition(code):
         tree = tree_of(code)
         for node in own_nodes(function):
+            # A number may be a default, or be folded away, so its line may never be reached.
+            if isinstance(node, ast.Constant) and type(node.value) is float:
+                check = partial(_apply, partial(_tenfold, segment(code, node)), node)
+                found.setdefault(ON_ENTRY, []).append(check)
             for rule in _rules_for(node, tree.parents[node], function):
                 if not any(isinstance(outer, _HAS_OWN_NAMES) for outer in tree.around(node)):
                     line = getattr(node, "lineno", 0)
@@ -68,6 +73,8 @@ def _rules_for(node: ast.AST, parent: ast.AST, function: ast.FunctionDef) -> Ite
             yield _never_called
         case ast.Expr():
             yield partial(_discarded, function)
+        case ast.AugAssign(ast.Name(), ast.Add()) if _sets_counter(node, function):
+            yield _counter_changed
         case ast.BinOp(_, ast.BitXor()):
             yield _caret
         case ast.BinOp(ast.BinOp(_, ast.Pow(), ast.Constant(1)), ast.Div()):
@@ -86,6 +93,14 @@ def _rules_for(node: ast.AST, parent: ast.AST, function: ast.FunctionDef) -> Ite
             yield _unmoved_axes
         case ast.Call(ast.Attribute(_, "dot")):
             yield _dot
+        case ast.Call(ast.Attribute(_, "append"), [_, _], []):
+            yield _flattened
+        case ast.Assign(_, ast.Tuple([_])):
+            yield _stray_comma
+        case ast.BoolOp(ast.Or(), [ast.Compare(_, [ast.Eq()]), *_, ast.Constant(str(text))]) if (
+            text
+        ):
+            yield _always_true
         case ast.Assign([ast.Name()], ast.UnaryOp(ast.UAdd())):
             yield _reversed_plus
         case ast.Assign([ast.Subscript()]):
@@ -98,6 +113,35 @@ def _ends_every_pass(node: ast.AST, loop: ast.AST) -> bool:
     if not isinstance(loop, ast.For | ast.While) or node not in loop.body:
         return False
     return not any(isinstance(each, ast.Continue) for each in own_nodes(loop))
+
+
+def _sets_counter(node: ast.AugAssign, function: ast.FunctionDef) -> bool:
+    """Whether a statement sets a `for` loop's counter, and is the last of its pass."""
+    return any(
+        last_name(loop.iter) == "range"
+        and last_name(loop.target) == last_name(node.target)
+        and _ends_pass(node, loop.body)
+        for loop in own_nodes(function)
+        if isinstance(loop, ast.For)
+    )
+
+
+def _ends_pass(node: ast.stmt, block: list[ast.stmt], last: bool = True) -> bool:
+    for line, following in zip(block, [*block[1:], None], strict=False):
+        ends = isinstance(following, ast.Continue) or (last and following is None)
+        if line is node:
+            return ends
+        branches = (line.body, line.orelse) if isinstance(line, ast.If) else ()
+        if any(_ends_pass(node, branch, ends) for branch in branches):
+            return True
+    return False
+
+
+def _counter_changed(node: ast.AugAssign, _value: Value) -> str:
+    return (
+        f"{quote(node)} skips nothing, because `for` sets {quote(node.target)} afresh on each "
+        "pass. To move on by your own steps, use a `while` loop."
+    )
 
 
 def _return_in_loop(_node: ast.Return, _value: Value) -> str:
@@ -140,6 +184,41 @@ def _discarded(function: ast.FunctionDef, node: ast.Expr, value: Value) -> str:
     )
 
 
+def _tenfold(text: str, _node: ast.Constant, _value: Value) -> str:
+    if not (written := re.fullmatch(r"10\.?0?[eE]-0?(\d+)", text)):
+        return ""
+    return (
+        f'`{text}` is ten times `1e-{written[1]}`, since the `e` itself means "times ten to the '
+        'power of".'
+    )
+
+
+def _flattened(node: ast.Call, value: Value) -> str:
+    arrays = [each for each in map(value, node.args) if is_array(each) and each.ndim > 1]
+    if value(node.func) is not np.append or not arrays:
+        return ""
+    return (
+        f"`np.append` has no `axis`, so it flattens shape {arrays[0].shape} into one row of "
+        "numbers. To keep the shape, say which axis to join along."
+    )
+
+
+def _stray_comma(node: ast.Assign, _value: Value) -> str:
+    made = node.value
+    item = next(each for each in ast.iter_child_nodes(made) if isinstance(each, ast.expr))
+    in_brackets = (made.lineno, made.col_offset) != (item.lineno, item.col_offset)
+    if in_brackets or not isinstance(node.targets[0], ast.Name | ast.Attribute):
+        return ""
+    return f"the comma at the end makes {quote(node.targets[0])} a tuple of one item. Delete it."
+
+
+def _always_true(node: ast.BoolOp, _value: Value) -> str:
+    return (
+        f"{quote(node.values[-1])} stands alone after `or`, and any text counts as true, so the "
+        "test always passes. Each side of `or` needs its own comparison."
+    )
+
+
 def _reversed_plus(node: ast.Assign, _value: Value) -> str:
     return f"`=+` sets {quote(node.targets[0])} to what follows. To add to it, write `+=`."
 
@@ -149,7 +228,7 @@ def _caret(node: ast.BinOp, value: Value) -> str:
     whole = any(type(each) is int for each in sides)
     if not whole or any(is_array(each) and dtype(each) == "bool" for each in sides):
         return ""
-    return "`^` is Python's exclusive or, and not a power. For a power, write `**`."
+    return CARET
 
 
 def _power_first(node: ast.BinOp, _value: Value) -> str:
@@ -257,6 +336,7 @@ TRANSPOSE = (
     "NumPy's `transpose` takes the new order of all the axes, unlike PyTorch's, which swaps two. "
     "To swap two, use `swapaxes`."
 )
+CARET = "`^` is Python's exclusive or, and not a power. For a power, write `**`."
 DOT = "`dot` does not pair up the leading axes of two batches, as `@` does. Use `@`."
 
 

@@ -78,6 +78,12 @@ def _tree(text: str) -> Tree | None:
     return None
 
 
+def segment(code: CodeType, node: ast.expr) -> str:
+    """An expression of one line, as it was typed."""
+    line = linecache.getline(code.co_filename, node.lineno).encode()
+    return line[node.col_offset : node.end_col_offset].decode()
+
+
 def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
     """Every node of a function, but none from the functions inside it."""
     for child in ast.iter_child_nodes(scope):

@@ -40,6 +40,7 @@ class Tracer:
         self.results: list[Any] = []
         self.none_returns: list[NoneReturn] = []
         self._answer = getattr(getattr(answer, "forward", answer), "__code__", None)
+        self._calls: list[tuple[Any, Assignments]] = []
         self._returned: dict[tuple[FrameType, int], Any] = {}
         self._checks: dict[CodeType, dict[int, list[LineCheck]]] = {}
         self._checked: set[tuple[CodeType, int]] = set()
@@ -49,7 +50,7 @@ class Tracer:
     @contextmanager
     def tracing(self) -> Iterator[None]:
         """Trace one case within a `with` block, unless a debugger is tracing it already."""
-        self.assignments, self._checked, self._events = Assignments(), set(), 0
+        self.assignments, self._calls, self._checked, self._events = Assignments(), [], set(), 0
         if sys.gettrace() is not None:
             yield
             return
@@ -64,6 +65,11 @@ class Tracer:
         # Python drops a tracer that raises, as at the recursion limit, and the rest is then stale.
         items = list(self._returned.items()) if sys.gettrace() == self._on_call else []
         return [(offset, value) for (caller, offset), value in items if caller is frame]
+
+    def select_call(self, result: Any) -> None:
+        """Keep the assignments of the call that gave this result: a driver may make later ones."""
+        matching = (assignments for value, assignments in self._calls if value is result)
+        self.assignments = next(matching, self.assignments)
 
     def _stop(self) -> None:
         sys.settrace(None)
@@ -106,6 +112,8 @@ class Tracer:
         return self._on_event(frame, event, value)
 
     def _note_result(self, frame: FrameType, result: Any) -> None:
+        if frame.f_code is self._answer:
+            self._calls.append((result, self.assignments))
         nested = False
         for caller, _ in traceback.walk_stack(frame.f_back):
             if caller.f_code.co_name == "_run_case":

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfcourse.checker.advice.calls import library, receiver
 from tfcourse.checker.advice.context import ErrorContext
+from tfcourse.checker.advice.silent_errors import CARET
 from tfcourse.checker.advice.source import last_name, quote
 from tfcourse.checker.advice.values import (
     UNKNOWN,
@@ -18,7 +19,7 @@ from tfcourse.checker.advice.values import (
     is_tensor,
 )
 
-_WANTS_WHOLE: tuple[str, ...] = (
+_WANTS_WHOLE = (
     "integer",
     "of ints",
     "must be int",
@@ -26,8 +27,10 @@ _WANTS_WHOLE: tuple[str, ...] = (
     "non-int",
     "Long",
     "type float",
+    "invalid combination",
+    "Cannot cast",
+    "SymInt",
 )
-_WANTS_WHOLE += ("invalid combination", "Cannot cast", "SymInt")
 
 
 def numpy_on_tensor(context: ErrorContext) -> str:
@@ -39,8 +42,8 @@ def numpy_on_tensor(context: ErrorContext) -> str:
     if (context.says("requires grad") and context.says("numpy()")) or (
         library(context) == "numpy" and tensors
     ):
-        twin = name if library(context) == "numpy" and name in _TWINS.split() else ""
-        such = f", such as `torch.{twin}`" if twin else ""
+        same = name if library(context) == "numpy" and name in _ALSO_IN_TORCH.split() else ""
+        such = f", such as `torch.{same}`" if same else ""
         return (
             "This line hands a tensor to NumPy, which cannot carry the gradient that training "
             f"needs. Keep to tensors and PyTorch's own functions{such}."
@@ -68,7 +71,9 @@ def numpy_on_tensor(context: ErrorContext) -> str:
     return ""
 
 
-_TWINS = "exp log sqrt tanh sum mean max where matmul einsum stack concatenate maximum tril triu"
+_ALSO_IN_TORCH = """
+exp log sqrt tanh sum mean max where matmul einsum stack concatenate maximum tril triu
+"""
 
 
 def float_for_whole(context: ErrorContext) -> str:
@@ -115,14 +120,14 @@ def operator(context: ErrorContext) -> str:
     """An operator that means something else, or nothing, for these operands."""
     node = context.node
     if node is None and context.frame and context.says("bitwise_xor", "for ^:"):
-        return _CARET
+        return CARET
     if not isinstance(node, ast.BinOp | ast.AugAssign | ast.UnaryOp | ast.Compare):
         return ""
     op, parts = getattr(node, "op", None), context.operands()
     values = [context.value(part) for part in parts]
     floats = [part for part, value in zip(parts, values, strict=True) if is_float(value)]
     if isinstance(op, ast.BitXor) and (floats or context.says("xor", "^")):
-        return _CARET
+        return CARET
     if isinstance(op, ast.BitAnd | ast.BitOr | ast.Invert) and floats:
         if isinstance(context.tree.parents[node], ast.Compare) and not isinstance(op, ast.Invert):
             return (
@@ -154,9 +159,6 @@ def operator(context: ErrorContext) -> str:
     return ""
 
 
-_CARET = "`^` is Python's exclusive or, and not a power. For a power, write `**`."
-
-
 def _not_arithmetic(context: ErrorContext, parts: list[ast.expr]) -> str:
     kinds = [type(context.value(part)) for part in parts]
     for part, kind in zip(parts, kinds, strict=True):
@@ -184,6 +186,18 @@ def _not_arithmetic(context: ErrorContext, parts: list[ast.expr]) -> str:
     if all(context.value(part) is not UNKNOWN for part in parts) and context.says("support"):
         return f"This operator cannot work here: {', and '.join(map(context.fact, parts))}."
     return ""
+
+
+def unhashable(context: ErrorContext) -> str:
+    """An array or a list was put in a set, or used as a dict's key."""
+    if not context.raised(TypeError) or not context.says("unhashable type") or not context.frame:
+        return ""
+    if context.says("'slice'"):
+        return "A dict is looked up by one key at a time, and cannot be sliced."
+    return (
+        "A set's items and a dict's keys must be things that never change, such as numbers, text "
+        "or tuples. An array, a list or a dict can be changed, so it cannot be one."
+    )
 
 
 def dtypes(context: ErrorContext) -> str:

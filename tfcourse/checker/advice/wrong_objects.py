@@ -50,15 +50,21 @@ def _may_be_none(context: ErrorContext) -> bool:
     )
 
 
+def _assigned(context: ErrorContext, part: ast.expr) -> list[ast.expr]:
+    """What the failing function assigns to a variable, in order."""
+    if not isinstance(part, ast.Name) or not context.function:
+        return []
+    return [
+        each.value
+        for each in own_nodes(context.function)
+        if isinstance(each, ast.Assign) and part.id in map(last_name, each.targets)
+    ]
+
+
 def _origin(context: ErrorContext, part: ast.expr) -> str:
     made: ast.expr = part
     if isinstance(part, ast.Name) and context.function:
-        nodes = list(own_nodes(context.function))
-        sources = [
-            each.value
-            for each in nodes
-            if isinstance(each, ast.Assign) and any(last_name(t) == part.id for t in each.targets)
-        ]
+        sources = _assigned(context, part)
         made = next((each for each in sources if without_result(each)), (sources or [part])[-1])
         if not sources and part.id in [each.arg for each in context.function.args.args]:
             return (
@@ -95,9 +101,11 @@ def not_called(context: ErrorContext) -> str:
                 return f"`{text}` is Python's own function here: no variable has that name yet."
             call = f"{text}()" if isinstance(part, ast.Attribute) else f"{text}(...)"
             return f"{quote(part)} is the function itself, used without calling it. Write `{call}`."
-        if is_layer(value) and not context.call:
-            if isinstance(part, ast.Call) and is_class(context.value(part.func)):
-                return class_for_instance(part.func)
+        if is_layer(value) and (not context.call or context.says(f"not {kind}")):
+            earlier = [each for each in _assigned(context, part) if each.lineno < part.lineno]
+            made = [part, *earlier][-1]
+            if isinstance(made, ast.Call) and made.args and is_class(context.value(made.func)):
+                return class_for_instance(made.func)
             return f"{quote(part)} is a layer, and not its output. Call it on a tensor."
         if type(value).__module__ == "torch.return_types":
             return (
