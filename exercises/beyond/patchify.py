@@ -73,8 +73,7 @@ exercise.mistake(
 exercise.mistake(
     "down-the-columns",
     {"swapaxes(1, 2)": "transpose(2, 0, 1, 3, 4)"},
-    """The squares are right, but they are taken down the columns. The trained position table
-    expects reading order.""",
+    """The squares are taken down the columns. The trained position table expects reading order.""",
 )
 exercise.mistake(
     "colour-by-colour",
@@ -119,7 +118,7 @@ exercise.mistake(
 exercise.mistake(
     "not-flattened",
     {"size * size * colours)": "size, size, colours)"},
-    """The squares are right, but each must be flattened into one row, to be a token's vector.""",
+    """The squares are not flattened. Each must become one row, to be a token's vector.""",
 )
 exercise.variant(
     ["down-the-columns", "colour-by-colour"], {"swapaxes(1, 2)": "transpose(2, 0, 4, 1, 3)"}

@@ -167,8 +167,8 @@ exercise.habit(EXACT)
 exercise.mistake(
     "exact-gelu",
     EXACT,
-    """Very close: this is PyTorch's default, the exact GELU. GPT-2 was trained with the tanh form,
-    which PyTorch offers as an option.""",
+    """The MLP uses PyTorch's default, the exact GELU. GPT-2 was trained with the tanh form, which
+    PyTorch offers as an option.""",
 )
 exercise.mistake(
     "relu",

@@ -136,8 +136,8 @@ exercise.mistake(
 exercise.mistake(
     "mask-lacks-an-axis",
     {"[:, None, :]": ""},
-    """This works for one text, but not for a batch: broadcasting lines the mask's batch axis up
-    with the queries. The mask needs an axis of length 1 where the queries are.""",
+    """Broadcasting lines the mask's batch axis up with the queries, which goes wrong as soon as
+    there are two texts. The mask needs an axis of length 1 where the queries are.""",
 )
 exercise.mistake(
     "causal",

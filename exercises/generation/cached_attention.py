@@ -262,8 +262,8 @@ exercise.mistake(
 exercise.mistake(
     "long-text-forgotten",
     {"    visible =": "    cache.update(k=k[-64:], v=v[-64:])\n    visible ="},
-    """Short texts are right, but the start of a long one no longer counts. Some models do keep only
-    a window, but here each token attends to all that came before.""",
+    """The start of a long text no longer counts. Some models do keep only a window, but here each
+    token attends to all that came before.""",
 )
 exercise.mistake(
     "kept-outside-the-dict",

@@ -134,8 +134,8 @@ exercise.mistake(
 exercise.mistake(
     "pairs-not-put-back",
     {"turned[..., 0::2]": "turned[..., : d // 2]", "turned[..., 1::2]": "turned[..., d // 2 :]"},
-    """The rotation is right, but the results are laid out as all the first members and then all the
-    second. Each number should go back to the slot that it came from.""",
+    """The results are laid out as all the first members and then all the second. Each number should
+    go back to the slot that it came from.""",
 )
 exercise.mistake(
     "base-ignored",

@@ -178,7 +178,7 @@ exercise.mistake(
 exercise.mistake(
     "another-default-base",
     {"base=10000.0": "base=1000.0"},
-    """The table is right when a base is given, but the default is not 10000. Count its zeros.""",
+    """The default base is not 10000. Count its zeros.""",
 )
 exercise.mistake(
     "one-wave-for-both",
@@ -211,8 +211,8 @@ exercise.variant("batch-axis", {"return table": "return table[:, None]"})
 exercise.mistake(
     "fixed-length",
     {"return table": "return table[:512]"},
-    """Short tables are right, but a long one does not come out at its full length. The formula has
-    no last position, which is its advantage over a learned table.""",
+    """A long table does not come out at its full length. The formula has no last position, which is
+    its advantage over a learned table.""",
 )
 exercise.variant("wrong-logarithm", {"base ** (-2": "np.exp(np.log2(base)) ** (-2"})
 exercise.variant("one-wave-for-both", {"0::2] = np.sin": "0::2] = np.cos"})

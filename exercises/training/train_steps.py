@@ -196,8 +196,8 @@ exercise.mistake(
 exercise.mistake(
     "loss-after-the-step",
     {"append(error": "append(F.cross_entropy(model(given).flatten(0, 1), wanted.flatten())"},
-    """The training is right, but each loss is measured after its step, on a batch that the model
-    has just learned from. That flatters it.""",
+    """Each loss is measured after its step, on a batch that the model has just learned from. That
+    flatters it.""",
 )
 exercise.mistake(
     "last-position-only",

@@ -27,3 +27,11 @@ def test_a_nearly_right_answer_fails(name, old, new):
     assert old in exercise.solution_source
     answer = exercise.compile(exercise.solution_source.replace(old, new))
     assert tfcourse.check(answer).status == "wrong"
+
+
+@pytest.mark.parametrize("window", [40, 128, 256])
+def test_a_cache_that_keeps_only_a_window_is_named(window):
+    exercise = EXERCISES["cached_attention"]
+    hide = f"    visible &= ~np.tri(len(q), len(k), len(k) - len(q) - {window}, bool)\n    match ="
+    answer = exercise.compile(exercise.solution_source.replace("    match =", hide))
+    assert tfcourse.check(answer).mistakes == ("long-text-forgotten",)

@@ -84,3 +84,14 @@ def test_what_only_looks_like_such_a_fault_passes(name, edits):
 def test_a_layer_that_is_used_without_being_called_is_not_said_to_be_missing():
     result = check_edited("Block", {"self.norm1(x)": "self.norm1.forward(x)"})
     assert result.mistake is None and "as `layer(x)`" in result.message
+
+
+@pytest.mark.parametrize("eps", [1e-12, 1e-6, 1e-3])
+def test_any_other_eps_is_named(eps):
+    edits = {"nn.LayerNorm(width)": f"nn.LayerNorm(width, eps={eps})"}
+    assert check_edited("Block", edits).mistakes == ("other-eps",)
+
+
+def test_a_modules_variables_are_read_from_the_call_that_gave_its_result():
+    result = check_edited("SelfAttention", {"return ": "\n        x = x + 0\n        return x + "})
+    assert "`mixed` on line" in result.summary

@@ -71,6 +71,23 @@ softmax | return exp(x) | `np.exp`
 softmax | y = x + 1¶raise NotImplementedError | Delete
 softmax | raise NotImplementedError¶return x | Delete
 gelu | return x ^ 3 | `**`
+gelu | return 1 / (1 + e ** -x) | `np.exp(...)`
+gelu | return x * [1 + np.tanh(x)] | use round ones
+gelu | return np.log(x, np.e) | works on 1 value
+gelu | y = x¶+ 1¶return y | no part of the line above | thrown away
+gelu | return x + 10e-8 | ten times `1e-8`
+gelu | return np.where(x == np.nan, 0, x) | `isnan`
+gelu | return np.where(x > 0, x, "-inf") + 1 | `float("-inf")`
+gelu | return len({x}) | cannot be one
+gelu | y = x,¶return y | the comma at the end
+gelu | return x * ("a" == pre) | `"pre"`
+gelu | return x if "a" == "b" or "c" else 0 | its own comparison
+split_heads | return np.append(x, x) | has no `axis`
+split_heads | return x.transpose(7, 7, 9) | does not take lengths
+merge_pair | for i in range(2):¶    if i:¶        i += 1¶return [0] | skips nothing
+merge_pair | for i in ids:¶    out = []¶    out.append(i)¶return out | above the loop
+mean_pool | for a, b, c in states, mask:¶    pass | `zip`
+causal_mask | return queries.shape | a length already
 gelu | return 0.5 * x(1 + x) | `*`
 gelu | return 0.5(x + 1) | `*`
 gelu | return x if x > 0 else 0 | np.where
@@ -197,6 +214,9 @@ S¶self.norm = nn.Layernorm(width) | return x | `nn.LayerNorm`
 S¶self.up = nn.Linear(width) | return x | out_features
 S¶self.up = nn.Linear(width, width / 2) | return x | `//`
 S¶self.up = nn.Linear(7, width) | return self.up(x) | 7
+S¶self.up = nn.Linear(width, width) | h = nn.GELU(self.up(x))¶return self.up(h) | builds a layer
+S¶self.up = nn.Parameter(width, width) | return x | wraps one tensor
+S¶self.up = nn.GELU(True) | return self.up(x) | `approximate` must be text
 S¶self.up = nn.Linear(width, width), | return self.up(x) | comma
 S¶self.up = nn.Linear(width, width)¶raise NotImplementedError | return x | Delete
 S¶self.up = nn.Linear(width, width) | raise NotImplementedError | `forward` is not written
@@ -263,6 +283,11 @@ def test_a_class_in_the_wrong_form(check, old, new, must):
     assert must in check(block("S", "return x").replace(old, new)).summary
 
 
+def test_a_slip_on_several_lines_is_pointed_out_once(check):
+    summary = check(function("gelu", "y = x + 10e-8¶return y + 10e-8")).summary
+    assert summary.count("ten times") == 1
+
+
 def test_a_driver_that_trips_over_none_blames_the_missing_return(check):
     result = check(function("cached_attention", "if len(q) > 99:¶    return v"))
     assert "without reaching a `return`" in result.summary
@@ -277,6 +302,13 @@ def test_a_driver_that_trips_over_none_blames_the_missing_return(check):
         ("softmax", "for row in x:¶    if x.ndim:¶        return x"),
         ("softmax", "y = x.copy()¶y.sort()¶np.exp(y, out=y)¶return y"),
         ("greedy", "return list(prompt) + [1]"),
+        ("greedy", "return np.append(prompt, 1)"),
+        ("greedy", "for i in range(2):¶    i += 1¶    prompt = prompt + i¶return prompt"),
+        (
+            "greedy",
+            "for i in prompt:¶    row = []¶    row.append(i)¶    end += len(row)¶return row",
+        ),
+        ("gelu", "shape = (x.size,)¶return np.full(shape, 10e3 + float('-inf'))"),
     ],
 )
 def test_code_that_may_be_meant_gets_no_remark(check, name, body):

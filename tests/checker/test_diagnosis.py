@@ -53,7 +53,7 @@ def test_the_broken_property_is_named(name, signature, result, finding):
 @pytest.mark.parametrize("name", ["attention", "layer_norm", "rope", "gpt2_block", "top_p"])
 def test_no_property_is_blamed_for_a_constant_error(name):
     summary = spoilt(name, "*inputs", "right(*inputs) + 1").summary
-    assert summary.startswith("The shape is right, but the values differ.\n")
+    assert summary.startswith("Every number is too large by 1.\n")
 
 
 @pytest.mark.parametrize(

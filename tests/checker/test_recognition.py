@@ -10,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfcourse
+from tfcourse.authoring.keys import same_key
 from tfcourse.checker.file_check import check_file
 from tfcourse.checker.fingerprints import alike, fingerprint
-from tfcourse.checker.key import KEYS, load_key
+from tfcourse.checker.key import KEYS, Key, load_key
+from tfcourse.utils.errors import UserError
 
 
 def checked(name, code):
@@ -63,6 +65,16 @@ def test_a_mistake_is_named_beside_a_crash_that_it_does_not_explain():
     assert "It also fails on another input" in result.summary and "ValueError" in result.summary
 
 
+def test_a_mistake_is_named_where_a_guard_spares_it_a_division_by_zero():
+    code = """
+def dropout(x, rate, training, draws):
+    if not training:
+        return x
+    return (draws >= rate) * x / rate if rate else {}"""
+    assert checked("dropout", code.format("x")).mistakes == ("divided-by-the-rate",)
+    assert checked("dropout", code.format("x + 1")).mistakes == ()
+
+
 def test_a_known_mistake_with_an_unknown_one_is_not_passed_off_as_the_whole_story():
     assert (
         attention_with(" / np.sqrt(q.shape[-1])", "", "shares @ v", "shares**3 @ v").mistakes == ()
@@ -96,7 +108,7 @@ def test_a_general_relation_is_stated_only_where_it_holds(name, change, sentence
     result = spoilt(name, change)
     assert (result.status, result.mistake) == ("wrong", None)
     if sentence:
-        assert sentence in result.summary
+        assert sentence in result.summary and "values differ" not in result.summary
     else:
         assert not any(word in result.summary for word in ("Every number", "numbers are right"))
 
@@ -164,6 +176,17 @@ def test_a_worker_is_told_nothing_of_what_is_right():
     lists = {name for name, value in fields.items() if isinstance(value, list) and value}
     assert lists <= {"cases", "probes", "hints", "ready_made", "may_use"}
     assert not leaked_solutions((KEYS / "attention.json").read_text("utf-8"))
+
+
+def test_a_key_survives_its_file_and_damage_is_refused(tmp_path, monkeypatch):
+    key = load_key("attention")
+    again = Key.from_json(text := key.to_json())
+    assert same_key(key, again) and again.combinations == key.combinations
+    start = text.index('"compressed"') + 100
+    (tmp_path / "cut.json").write_text(text[:start] + text[start + 40 :])
+    monkeypatch.setattr("tfcourse.checker.key._files", {"cut": tmp_path / "cut.json"})
+    with pytest.raises(UserError, match="is damaged"):
+        load_key("cut")
 
 
 def test_a_result_that_many_slips_lead_to_is_not_blamed_on_two_of_them():

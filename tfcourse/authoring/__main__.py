@@ -18,5 +18,6 @@ for path, text in stale.items():
     if text is None:
         path.unlink()
     else:
+        path.parent.mkdir(exist_ok=True)  # git drops the folder with its last key
         path.write_text(text, encoding="utf-8", newline="\n")
     print("removed" if text is None else "wrote", path)

@@ -1,5 +1,6 @@
 """Turn outcomes into a verdict: right, a known mistake, or the most useful thing we can say."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from tfcourse.checker.key import UNCHANGED, Attempt, Case, Key, Mistake, Outcome
 from tfcourse.checker.recognition import agree, close, has_result, recognise
 from tfcourse.checker.relations import relation
 from tfcourse.checker.result import Result
-from tfcourse.checker.symptoms import symptom
+from tfcourse.checker.symptoms import VALUES_DIFFER, symptom
 
 COUNTS = {2: "two", 3: "three", 4: "four"}
 
@@ -45,6 +46,11 @@ def judge(key: Key, attempt: Attempt, earlier: Earlier = lambda _name: None) -> 
     )
 
 
+def _unsaid(remarks: tuple[str, ...], said: str) -> tuple[str, ...]:
+    """A remark may be an error's cause, or only repeat its advice, and so end in its remedy."""
+    return tuple(each for each in remarks if each.rpartition(". ")[2] not in said)
+
+
 def _remarks(key: Key, attempt: Attempt) -> tuple[str, ...]:
     """A small input may hide an accident in a wrong value, where a larger one raises an error."""
     failing = [
@@ -53,9 +59,7 @@ def _remarks(key: Key, attempt: Attempt) -> tuple[str, ...]:
         if not agree(key, outcome.value, expected)
     ]
     if failing and failing[0][1].advice:
-        # A remark may be the error's cause, or only the same thing said twice.
-        said = failing[0][1].advice
-        return tuple(each for each in attempt.remarks if each[-30:] not in said)
+        return _unsaid(attempt.remarks, failing[0][1].advice)
     later = [
         f"On another input ({case.label}), it raises `{outcome.error}`. {outcome.advice}"
         for case, outcome in failing
@@ -83,9 +87,11 @@ def _judge_values(key: Key, attempt: Attempt) -> Result:
     evidence, arrays = _evidence(key, case, outcome, expected), _drawable(outcome.value, expected)
     if mistakes:
         paragraphs = [*_explanations(mistakes), outcome.complaint if outcome.fault else ""]
-        paragraphs += attempt.remarks  # an accident may be the cause of the mistake
-        paragraphs += [] if explains_all else [_besides(key, outcomes)]
-        paragraphs += [f"The smallest input that shows it ({case.label}):"]
+        besides = "" if explains_all else _besides(key, outcomes)
+        # An accident may be the cause of the mistake.
+        paragraphs += [*_unsaid(attempt.remarks, besides), besides]
+        shows = "one of them" if len(mistakes) > 1 else "the first fault" if besides else "it"
+        paragraphs += [f"The smallest input that shows {shows} ({case.label}):"]
     else:
         paragraphs = _unrecognised(key, attempt, failed)
         score = f"Right on {failed.count(False)} of {len(failed)} inputs."
@@ -97,21 +103,19 @@ def _judge_values(key: Key, attempt: Attempt) -> Result:
 
 
 def _explanations(mistakes: list[Mistake]) -> list[str]:
-    first, *others = (mistake.explanation for mistake in mistakes)
-    lead = (
-        f"There are {COUNTS[len(mistakes)]} mistakes here. Mend this one first: " if others else ""
-    )
-    return [lead + first, *(f"Also: {each}" for each in others)]
+    if len(mistakes) == 1:
+        return [mistakes[0].explanation]
+    first, *others = (f"({n}) {each.explanation}" for n, each in enumerate(mistakes, start=1))
+    return [f"There are {COUNTS[len(mistakes)]} mistakes, to mend in this order. {first}", *others]
 
 
 def _besides(key: Key, outcomes: list[Outcome]) -> str:
     """The crash or the overflow that the recognised mistakes do not account for."""
     number = next(n for n, outcome in enumerate(outcomes) if not has_result(outcome))
     outcome, label = outcomes[number], key.cases[number].label
-    where = f" ({outcome.where.splitlines()[-1]})" if outcome.where else ""
-    return (
-        f"It also fails on another input ({label}). {symptom(outcome, key.expected[number])}{where}"
-    )
+    line = re.match(r"line \d+", outcome.where.rpartition("\n")[2])
+    lead = f"It also fails on another input ({label})" + (f", at {line[0]}" if line else "")
+    return f"{lead}. {symptom(outcome, key.expected[number])}"
 
 
 def _unrecognised(key: Key, attempt: Attempt, failed: list[bool]) -> list[str]:
@@ -121,6 +125,8 @@ def _unrecognised(key: Key, attempt: Attempt, failed: list[bool]) -> list[str]:
     # A relation, such as a reversed order, would be taken for a leak between rows.
     broken = "" if related else broken_property(key, attempt, failed)
     lead = f"{symptom(outcome, key.expected[first])} {broken}".strip()
+    if related and lead in VALUES_DIFFER:  # the relation says so, and more
+        lead, related = related, ""
     if outcome.changed:
         lead += f" Also, {_changed(outcome.changed[0])}"
     # An exception already points at its line.

@@ -8,6 +8,8 @@ import numpy as np
 from tfcourse.checker.fingerprints import fingerprint
 from tfcourse.checker.key import Step
 
+MAX_LINES = 300
+"""Of one case. Past this the answer is in a long loop, and tracing it would only cost time."""
 MAX_SIZE = 20_000
 UNKNOWN = "unknown"
 

@@ -4,7 +4,7 @@ import ast
 import linecache
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -18,6 +18,7 @@ from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.explaining import explain, without_misleading_advice
 from tfcourse.checker.advice.leftovers import is_starter
 from tfcourse.checker.advice.results import missing_result, not_numbers
+from tfcourse.checker.advice.silent_errors import clause
 from tfcourse.checker.advice.tracing import Tracer
 from tfcourse.checker.advice.values import describe
 from tfcourse.checker.diagnosis import disturbed
@@ -44,12 +45,15 @@ class Unusable(Exception):
 def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
     """Run an answer on a key's cases and probes. Its expected values are never read."""
     run, watch = runner(answer, key.name, key.driver), Watch(key, answer)
-    outcomes, tracer = [], Tracer(answer)
+    outcomes: list[Outcome] = []
+    tracer, searches = Tracer(answer), False
     for case in key.cases:
         # Watching slows an answer down, so only the smallest case and the largest are watched.
-        watched = case is key.cases[0] or case is key.cases[-1]
+        # One that loops for long even on the smallest is spared the largest.
+        watched = case is key.cases[0] or (case is key.cases[-1] and not searches)
         with watch.watching() if watched else nullcontext(), tracer.tracing():
             outcome = run(case, tracer, key.starter)
+        searches = searches if outcomes else tracer.gave_up
         outcomes.append(replace(outcome, steps=tracer.assignments.steps()))
     probed = [run(disturbed(key.cases[probe.case], probe)) for probe in key.probes]
     return Attempt(
@@ -58,8 +62,16 @@ def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
         watch.shortcut,
         tuple(watch.uses),
         key.kind != "find the bug" or _edited(answer, key),
-        tuple(dict.fromkeys(tracer.remarks.values()))[:MAX_REMARKS],
+        _distinct(tracer.remarks.values())[:MAX_REMARKS],
     )
+
+
+def _distinct(remarks: Iterable[str]) -> tuple[str, ...]:
+    """A slip that is made on several lines is pointed out on the first."""
+    first: dict[str, str] = {}
+    for remark in remarks:
+        first.setdefault(clause(remark), remark)
+    return tuple(first.values())
 
 
 def _edited(answer: Callable[..., Any], key: Key) -> bool:

@@ -4,6 +4,8 @@ import numpy as np
 
 from tfcourse.checker.key import Outcome
 
+VALUES_DIFFER = ("The value differs.", "The shape is right, but the values differ.")
+
 
 def symptom(outcome: Outcome, expected: np.ndarray) -> str:
     """The exception, the missing result, or the way in which the result differs."""
@@ -23,4 +25,4 @@ def symptom(outcome: Outcome, expected: np.ndarray) -> str:
         return "The result contains NaN. Look for 0/0, inf - inf, 0 * inf or a negative's root."
     if np.isinf(value).any():
         return "The result contains infinity. Look for an overflow or a division by zero."
-    return "The shape is right, but the values differ." if value.ndim else "The value differs."
+    return VALUES_DIFFER[value.ndim > 0]

@@ -104,7 +104,9 @@ def _remedy(owner: Any, name: str) -> str:
             return f"Use the function `np.{name}`."
         if name == "item":
             return "It is a plain number already, so leave that out."
-        return _did_you_mean(name, dir(type(owner))) or "Look at the line that gave it its value."
+        if name == "shape":
+            return "If it is a length already, use it as it is."
+        return _did_you_mean(name, dir(type(owner))) or "Look at where it gets its value."
     elif type(owner) in (list, tuple, range):
         if name in ("push", "add"):
             return "To add to a list, use `.append(item)`."

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.checker.advice.array_slips import TRANSPOSE
 from tfcourse.checker.advice.context import ErrorContext
-from tfcourse.checker.advice.silent_errors import TRANSPOSE
 from tfcourse.checker.advice.source import last_name, quote
 from tfcourse.checker.advice.spellings import NUMPY_KEYWORDS, TORCH_KEYWORDS
 from tfcourse.checker.advice.values import (
@@ -172,6 +172,16 @@ def misused_function(context: ErrorContext) -> str:
         order = values[0] if len(values) == 1 and type(values[0]) in (list, tuple) else values
         if not is_tensor(owner) and len(order) != owner.ndim:
             return f"{quote(receiver(context) or call)} has {axes(owner.ndim)}. {TRANSPOSE}"
+        if not is_tensor(owner) and context.says("repeated axis", "out of bounds"):
+            return (
+                f"`transpose` takes the axes' numbers, 0 to {owner.ndim - 1}, each once and in "
+                f"their new order. It does not take lengths, and was given {tuple(order)}."
+            )
+    if name == "Parameter" and values and not is_tensor(values[0]) and values[0] is not UNKNOWN:
+        return (
+            f"`nn.Parameter` wraps one tensor of starting values, and {context.fact(call.args[0])}."
+            " Make the tensor first."
+        )
     if name == "transpose" and home == "numpy" and is_module(owner) and len(values) > 1:
         return TRANSPOSE
     if name == "swapaxes" and home and len(values) + len(call.keywords) < 2 + is_module(owner):
@@ -205,6 +215,11 @@ def argument_count(context: ErrorContext) -> str:
         return ""
     if type(context.called) is np.ufunc and len(call.args) < context.called.nin:
         return f"{quote(call.func)} needs {context.called.nin} values, with commas between them."
+    if type(context.called) is np.ufunc and len(call.args) > (count := context.called.nin):
+        return (
+            f"{quote(call.func)} works on {count} value{'s' * (count > 1)}, and is given "
+            f"{len(call.args)}. Look for a comma too many, or a misplaced bracket."
+        )
     signature = _signature(context.called)
     if signature is None or any(isinstance(each, ast.Starred) for each in call.args):
         return ""
@@ -222,3 +237,16 @@ def argument_count(context: ErrorContext) -> str:
         if "too many" in str(misfit):
             return f"{lead}, which is too many: it takes {_listed(list(signature.parameters))}."
     return ""
+
+
+def argument_type(context: ErrorContext) -> str:
+    """PyTorch's complaint that one argument is of the wrong type, which may come from a layer."""
+    found = re.search(r"(\w+)\(\): argument '(\w+)'.*? must be (\w+), not (\w+)", context.message)
+    if not found or not context.frame:
+        return ""
+    function, name, wanted, given = found.groups()
+    wanted = "text in quotes" if wanted == "str" else f"of the type `{wanted}`"
+    return (
+        f"For `{function}`, `{name}` must be {wanted}, and yours is of the type `{given}`. "
+        "Check what you give it, here or where its layer is built."
+    )

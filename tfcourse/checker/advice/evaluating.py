@@ -8,7 +8,7 @@ import ast
 import inspect
 import operator
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType, MethodType
 from typing import Any
 
@@ -23,6 +23,8 @@ from tfcourse.checker.advice.values import (
     is_number,
 )
 
+Value = Callable[[ast.AST], Any]
+"""`evaluate`, in some frame."""
 _OPERATORS: dict[type, Any] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: operator.pow},
     **{ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod},

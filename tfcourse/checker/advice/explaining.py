@@ -54,6 +54,7 @@ RULES: tuple[Callable[[ErrorContext], str], ...] = (
     shapes.layer,
     value_types.dtypes,
     shapes.any_shapes,
+    calls.argument_type,
 )
 # The first would cut the gradient. The second is seldom what a learner's condition needs.
 _MISLEADING = ("Use tensor.detach().numpy() instead.", "Use a.any() or a.all()")

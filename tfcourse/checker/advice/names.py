@@ -23,6 +23,7 @@ _IMPORTS = {
 }
 _OTHER_LANGUAGES = {"true": "True", "false": "False", "none": "None", "null": "None"}
 _OTHER_LANGUAGES |= {"TRUE": "True", "FALSE": "False", "NULL": "None", "ln": "np.log"}
+_OTHER_LANGUAGES |= {"boolean": "bool", "integer": "int"}
 
 
 def unknown_name(context: ErrorContext) -> str:
@@ -131,6 +132,10 @@ def _misspelt(context: ErrorContext, name: str) -> str:
         f"`{name}` is not defined.",
         [*context.variables, *context.frame.f_code.co_varnames],
     )
+    if isinstance(test := next(context.tree.around(context.node), None), ast.Compare) and any(
+        type(context.value(side)) is str for side in (test.left, *test.comparators)
+    ):
+        return f'{lead} To compare with text, put it in quotes: `"{name}"`.'
     if name == "e" and name not in mine and _is_base(context):
         package = "torch" if any(map(is_tensor, context.variables.values())) else "np"
         return f"{lead} For e to the power of something, write `{package}.exp(...)`."

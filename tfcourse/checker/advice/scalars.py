@@ -14,6 +14,15 @@ def _package(context: ErrorContext) -> str:
     return "torch" if context.says("Tensor", "tensor") else "np"
 
 
+def _optional(context: ErrorContext) -> list[str]:
+    """The failing function's parameters whose default is None."""
+    if not context.function:
+        return []
+    arguments = context.function.args
+    pairs = zip(arguments.args[::-1], arguments.defaults[::-1], strict=False)
+    return [each.arg for each, default in pairs if ast.unparse(default) == "None"]
+
+
 def truth(context: ErrorContext) -> str:
     """An array stands where Python needs one True or False."""
     if not context.says("is ambiguous") or context.inside:
@@ -48,10 +57,12 @@ def truth(context: ErrorContext) -> str:
             fixed = f"{ast.unparse(left)} is{' not' * isinstance(op, ast.NotEq)} None"
             return f"{quote(test)} compares every element with None. Write `{fixed}`."
         case ast.Name(given) | ast.UnaryOp(ast.Not(), ast.Name(given)) if guarded:
+            lead = f"`if` needs one True or False, and `{given}` is a whole array."
+            if given in _optional(context):
+                return f"{lead} To ask whether it was given, write `{given} is not None`."
             return (
-                f"`if` needs one True or False, and `{given}` is a whole array. To ask whether it "
-                f"was given, write `{given} is not None`; whether it is empty, use `len`; and to "
-                f"choose element by element, `{package}.where`."
+                f"{lead} To ask whether it is there at all, write `{given} is not None`. "
+                f"To choose element by element, use `{package}.where`."
             )
         case ast.BoolOp() if not guarded:
             return (
@@ -118,6 +129,12 @@ def not_a_sequence(context: ErrorContext) -> str:
         lead = (
             f"There are {len(names)} names to fill" if names else "There are several names to fill"
         )
+        loop = next(context.tree.around(context.node), None)
+        if isinstance(loop, ast.For | ast.comprehension) and loop.target is context.node:
+            return (
+                f"{lead} on each pass, but an item of {quote(loop.iter)} does not hold that many. "
+                "To go through several things together, use `zip`; to count too, `enumerate`."
+            )
         for source in context.operands():
             value = context.value(source)
             if is_number(value):

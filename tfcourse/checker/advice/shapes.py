@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tfcourse.checker.advice.calls import JOINERS, receiver
-from tfcourse.checker.advice.context import ErrorContext
-from tfcourse.checker.advice.silent_errors import (
+from tfcourse.checker.advice.array_slips import (
     DOT,
     TRANSPOSE,
     fit_product,
     not_joined,
     reversed_axes,
 )
+from tfcourse.checker.advice.calls import JOINERS, receiver
+from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.source import last_name, own_nodes, quote
 from tfcourse.checker.advice.values import (
     UNKNOWN,

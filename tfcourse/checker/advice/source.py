@@ -81,7 +81,7 @@ def _tree(text: str) -> Tree | None:
 def segment(code: CodeType, node: ast.expr) -> str:
     """An expression of one line, as it was typed."""
     line = linecache.getline(code.co_filename, node.lineno).encode()
-    return line[node.col_offset : node.end_col_offset].decode()
+    return line[node.col_offset : node.end_col_offset].decode(errors="replace")
 
 
 def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:

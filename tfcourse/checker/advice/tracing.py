@@ -8,11 +8,9 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from tfcourse.checker.advice.silent_errors import ON_ENTRY, LineCheck, line_checks
-from tfcourse.checker.recording import Assignments
+from tfcourse.checker.recording import MAX_LINES, Assignments
 from tfcourse.checker.watching import DRIVER_FILE, is_learners
 
-MAX_EVENTS = 300
-"""Of one case. Past this the answer is in a long loop, and tracing it would only cost time."""
 _GIVE_NO_RESULT = ("__init__", "<genexpr>", "<module>")
 
 
@@ -45,12 +43,12 @@ class Tracer:
         self._checks: dict[CodeType, dict[int, list[LineCheck]]] = {}
         self._checked: set[tuple[CodeType, int]] = set()
         self._last_event = ""
-        self._events = 0
+        self._lines = 0
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
         """Trace one case within a `with` block, unless a debugger is tracing it already."""
-        self.assignments, self._calls, self._checked, self._events = Assignments(), [], set(), 0
+        self.assignments, self._calls, self._checked, self._lines = Assignments(), [], set(), 0
         if sys.gettrace() is not None:
             yield
             return
@@ -65,6 +63,11 @@ class Tracer:
         # Python drops a tracer that raises, as at the recursion limit, and the rest is then stale.
         items = list(self._returned.items()) if sys.gettrace() == self._on_call else []
         return [(offset, value) for (caller, offset), value in items if caller is frame]
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether the latest case ran too long to be traced to its end."""
+        return self._lines > MAX_LINES
 
     def select_call(self, result: Any) -> None:
         """Keep the assignments of the call that gave this result: a driver may make later ones."""
@@ -101,8 +104,8 @@ class Tracer:
         code = frame.f_code
         if code is self._answer:
             self.assignments.update(frame)
-        self._events += 1
-        if self._events > MAX_EVENTS:
+        self._lines += 1
+        if self.gave_up:
             self._stop()
             return None
         if event == "line":

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfcourse.checker.advice.calls import library, receiver
 from tfcourse.checker.advice.context import ErrorContext
-from tfcourse.checker.advice.silent_errors import CARET
+from tfcourse.checker.advice.python_slips import CARET
 from tfcourse.checker.advice.source import last_name, quote
 from tfcourse.checker.advice.values import (
     UNKNOWN,

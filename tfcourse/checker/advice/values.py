@@ -16,6 +16,7 @@ _WORDS: dict[type, str] = {
     tuple: "a tuple",
     dict: "a dict",
     set: "a set",
+    range: "a range",
 }
 
 
