@@ -42,6 +42,31 @@ softmax | return x.sum(dim=-1) | `axis=`
 softmax | return x.max(-1, keepdim=True) | `keepdims=`
 softmax | return x.sum(axsi=-1) | Did you mean `axis=`
 softmax | return x.exp() | np.exp(x)
+softmax | return x.max(-1, True) | by name
+softmax | return np.cumsum(x, -1, 1) | for its `dtype`
+softmax | return x.astype("boolean") | no such type
+softmax | return np.bincount(x, x, x) | `np.bincount(x, x, x)`, where `x` is an array of shape
+gelu | return 0,5 * x | inside a number
+causal_mask | return np.tril((queries, keys)) | does not take a shape
+attention | return q / np.sqrt(q.shape) | Pick one
+attention | return np.where(mask, q, 0) | for False everywhere
+attention | if mask is None: q * 2¶return q | thrown away
+attention | return q, v | several values
+merge_pair | del ids[0] | length is fixed
+merge_pair | return ids[0, 2] | use a colon
+merge_pair | return [ids[0] == first & ids[0] == second] | its own brackets
+merge_pair | return [ids[0] is first] | use `==`
+greedy | return model.forward(prompt) | call it directly
+sinusoidal | return np.array(length)[:, None] | `arange`
+sinusoidal | np.zeros(3)(0) = 1 | square brackets | `==`.
+next_token_loss | return logits[:-1][ids + 9] | picks rows again
+gpt2_block | return weights[norm1] | `["norm1"]`
+cached_attention | cache.append(k) | under a key
+count_weights | return np.ones(2) in [np.ones(2)] | very same object | np.where
+cross_attention | return x.masked_fill(-1e9) | cannot be called with | whole number
+masked_token_loss | F.cross_entropy(ids[0], model(ids)[0]) | scores first | `.long()`
+train_steps | model.backward() | belongs to the loss
+train_steps | out = []¶out.append(torch.ones(1).item)¶return out | the method itself
 softmax | return x.unsqueeze(0) | expand_dims
 softmax | return torch.exp(x) | is a NumPy array
 softmax | return np.softmax(x) | NumPy has no `softmax` | Did you mean
@@ -302,6 +327,10 @@ def test_a_driver_that_trips_over_none_blames_the_missing_return(check):
         ("softmax", "for row in x:¶    if x.ndim:¶        return x"),
         ("softmax", "y = x.copy()¶y.sort()¶np.exp(y, out=y)¶return y"),
         ("greedy", "return list(prompt) + [1]"),
+        ("attention", "if mask is not None: q = np.where(mask, 1, 0)¶return q"),
+        ("attention", "return q if mask is None else np.where(mask, 1, 0)"),
+        ("count_weights", "a, b, *_ = [*weights.values()] * 2¶return a is b"),
+        ("gelu", "a, b = 1,2 * x¶return x[0,0 + 0] if x.ndim == 2 else b"),
         ("greedy", "return np.append(prompt, 1)"),
         ("greedy", "for i in range(2):¶    i += 1¶    prompt = prompt + i¶return prompt"),
         (

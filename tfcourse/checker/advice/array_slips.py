@@ -155,12 +155,24 @@ def compared_with_nan(_node: ast.Compare, _value: Value) -> str:
     return "NaN equals nothing, not even itself, so a comparison cannot find it. Use `isnan`."
 
 
-def identity(node: ast.Compare, value: Value) -> str:
-    """`is True` on an array or one of its entries."""
-    tested = value(node.left)
-    if not is_array(tested) and type(tested) is not np.bool_:
+def shape_for_array(node: ast.Call, value: Value) -> str:
+    """A shape, given to a function that works on an array."""
+    given = value(node.args[0])
+    if not isinstance(given, tuple) or any(type(each) is not int for each in given):
+        return ""
+    if last_name(node) == "sqrt":
+        return f"{quote(node.args[0])} holds every axis's length. Pick one, as in `[-1]`."
+    return (
+        f"`{last_name(node)}` works on an array, and takes {quote(node.args[0])} for one of "
+        f"{len(given)} numbers. It does not take a shape."
+    )
+
+
+def none_as_condition(node: ast.Call, value: Value) -> str:
+    """`np.where(None, ...)`."""
+    if value(node.func) is not np.where or value(node.args[0]) is not None:
         return ""
     return (
-        f"{quote(node)} asks whether the two are one Python object, which they never are here. "
-        "To compare values, use `==`."
+        f"{quote(node.args[0])} is None, which `np.where` takes for False everywhere. Use it only "
+        f"under `if {ast.unparse(node.args[0])} is not None:`."
     )

@@ -20,6 +20,8 @@ from tfcourse.checker.advice.values import (
     nearest,
 )
 
+_BELONG_TO = {"backward": "the loss", "step": "the optimiser"}
+
 
 def missing_attribute(context: ErrorContext) -> str:
     """An `AttributeError` on the learner's own line."""
@@ -72,6 +74,8 @@ def _in_object(owner: Any, name: str, subject: str) -> str:
     lead = f"`{subject}` has no `{name}`."
     if is_layer(owner) and "_modules" not in vars(owner):
         return f"{lead} Begin `__init__` with `super().__init__()`."
+    if name in _BELONG_TO and subject != "self":
+        return f"{lead} That method belongs to {_BELONG_TO[name]}."
     if subject != "self" and hasattr(sys.modules["torch"].Tensor, name):
         return f"`{subject}` is a layer, and not a tensor. Call it on a tensor to get its output."
     if subject == "self" and (advice := not_stored(owner, name)):
@@ -124,4 +128,6 @@ def _remedy(owner: Any, name: str) -> str:
         return "If it comes from a loop over a dict, that gives the keys: loop over `.values()`."
     elif type(owner) is dict and name in owner:
         return f'Look a key up with square brackets: `["{name}"]`.'
+    elif type(owner) is dict and name in ("append", "add", "extend", "put"):
+        return 'A dict keeps each value under a key: `d["name"] = value`.'
     return _did_you_mean(name, dir(type(owner)))

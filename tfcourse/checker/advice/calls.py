@@ -17,6 +17,7 @@ from tfcourse.checker.advice.values import (
     axes,
     is_array,
     is_class,
+    is_float,
     is_layer,
     is_many,
     is_module,
@@ -27,6 +28,7 @@ from tfcourse.checker.advice.values import (
 
 _TAKE_A_SHAPE = ("zeros", "ones", "empty", "full")
 JOINERS = ("concatenate", "concat", "stack", "hstack", "vstack", "cat", "column_stack")
+_LOSSES = ("cross_entropy", "nll_loss", "CrossEntropyLoss", "NLLLoss")
 _COMMON_KEYWORDS = ["axis", "keepdims", "dtype", "dim", "keepdim"]
 
 
@@ -150,6 +152,8 @@ def misused_function(context: ErrorContext) -> str:
                 return f"`np.{name}` takes the shape as one tuple, in its own brackets: `(a, b)`."
         elif name == "view":
             return "NumPy's `view` changes the type, unlike PyTorch's. For a shape, use `reshape`."
+        elif name in ("max", "min", "sum", "mean") and any(type(v) is bool for v in values):
+            return "Give `keepdims=True` by name: in that place, it is taken for another option."
         elif name in ("max", "min") and is_module(owner) and len(values) == 2:
             if type(values[1]) is not int:
                 return _elementwise(name)
@@ -249,4 +253,40 @@ def argument_type(context: ErrorContext) -> str:
     return (
         f"For `{function}`, `{name}` must be {wanted}, and yours is of the type `{given}`. "
         "Check what you give it, here or where its layer is built."
+    )
+
+
+def argument_order(context: ErrorContext) -> str:
+    """A loss's targets in the place of its scores."""
+    if not (call := context.call) or len(call.args) < 2:
+        return ""
+    first, second = (context.value(each) for each in call.args[:2])
+    loss = last_name(call) in _LOSSES or type(context.called).__name__ in _LOSSES
+    if loss and is_tensor(first) and not is_float(first) and is_float(second):
+        return (
+            f"{quote(call.func)} takes the scores first and the targets second. Here "
+            f"{quote(call.args[0])} holds whole numbers, and {quote(call.args[1])} floats."
+        )
+    return ""
+
+
+def not_a_dtype(context: ErrorContext) -> str:
+    """NumPy took something for the name of a type."""
+    if not (call := context.call) or not context.says("as a data type", "not understood"):
+        return ""
+    if last_name(call) == "astype" or any(each.arg == "dtype" for each in call.keywords):
+        return "NumPy knows no such type of number. The usual ones are `float`, `int` and `bool`."
+    return (
+        f"{quote(call.func)} took one of these arguments for its `dtype`, because of where it "
+        "stands. Give options by name, as in `axis=` and `keepdims=`."
+    )
+
+
+def no_form_fits(context: ErrorContext) -> str:
+    """PyTorch's list of the ways to call one of its functions."""
+    if not context.call or not context.says("invalid combination") or context.inside:
+        return ""
+    return (
+        f"{quote(context.call.func)} cannot be called with these arguments. Compare their number, "
+        "order and types with the forms that the error lists."
     )

@@ -31,7 +31,8 @@ _OPERATORS: dict[type, Any] = {
     **{ast.MatMult: operator.matmul, ast.BitAnd: operator.and_, ast.BitOr: operator.or_},
     **{ast.USub: operator.neg, ast.Invert: operator.invert, ast.Eq: operator.eq},
     **{ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt},
-    ast.GtE: operator.ge,
+    **{ast.GtE: operator.ge, ast.Is: operator.is_, ast.IsNot: operator.is_not},
+    ast.Not: operator.not_,
 }
 _PURE = """
 abs all amax any append arange argmax argmin argsort array asarray astype bool ceil clip clone

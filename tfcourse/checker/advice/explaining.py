@@ -35,6 +35,8 @@ RULES: tuple[Callable[[ErrorContext], str], ...] = (
     value_types.numpy_on_tensor,
     calls.keyword,
     calls.misused_function,
+    calls.argument_order,
+    calls.not_a_dtype,
     calls.argument_count,
     scalars.truth,
     scalars.scalar_function,
@@ -55,6 +57,8 @@ RULES: tuple[Callable[[ErrorContext], str], ...] = (
     value_types.dtypes,
     shapes.any_shapes,
     calls.argument_type,
+    calls.no_form_fits,
+    wrong_objects.bare_facts,
 )
 # The first would cut the gradient. The second is seldom what a learner's condition needs.
 _MISLEADING = ("Use tensor.detach().numpy() instead.", "Use a.any() or a.all()")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfcourse.checker.advice.context import ErrorContext
-from tfcourse.checker.advice.source import quote
+from tfcourse.checker.advice.source import last_name, quote
 from tfcourse.checker.advice.values import (
     UNKNOWN,
     axes,
@@ -19,6 +19,11 @@ from tfcourse.checker.advice.values import (
     nearest,
 )
 
+CHAINED = (
+    "In `a[rows][columns]`, the second index picks rows again. To index two axes, write "
+    "`a[rows, columns]`."
+)
+
 
 def subscript(context: ErrorContext) -> str:
     """Square brackets that failed."""
@@ -28,7 +33,10 @@ def subscript(context: ErrorContext) -> str:
     if type(owner) is dict:
         return _key(context, owner, name)
     if is_number(owner) or (is_array(owner) and not owner.ndim):
-        return f"{context.fact(node.value)}, so there is nothing inside it to index."
+        counts = " `arange` counts up to a number." * (last_name(node.value) in ("array", "tensor"))
+        return f"{context.fact(node.value)}, so there is nothing inside it to index.{counts}"
+    if is_array(owner) and isinstance(node.ctx, ast.Del):
+        return f"{name} is an array, whose length is fixed. Build a new list, or use `np.delete`."
     if type(owner) in (list, tuple, range):
         storing = isinstance(node.ctx, ast.Store)
         if context.raised(IndexError):
@@ -42,12 +50,21 @@ def subscript(context: ErrorContext) -> str:
         if storing and type(owner) is tuple:
             return f"{name} is a tuple, which cannot be changed. Make it a list first."
     if is_array(owner) and context.raised(IndexError):
-        return _in_array(context, owner, index if type(index) is tuple else (index,), name)
+        advice = _in_array(context, owner, index if type(index) is tuple else (index,), name)
+        return f"{advice} {_chained(context, node)}".strip()
     if is_many(owner) and isinstance(node.ctx, ast.Store):
         return _stored(context, node)
     if owner is not UNKNOWN and context.says("not subscriptable"):
         return f"{context.fact(node.value)}, which takes no index. Make a list of it first."
     return ""
+
+
+def _chained(context: ErrorContext, node: ast.Subscript) -> str:
+    """`a[rows][columns]`, as for lists of lists."""
+    if not isinstance(inner := node.value, ast.Subscript):
+        return ""
+    first = context.value(inner.slice)
+    return CHAINED * (type(first) is slice or is_many(first))
 
 
 def _key(context: ErrorContext, owner: dict[Any, Any], name: str) -> str:
@@ -79,9 +96,12 @@ def _in_array(context: ErrorContext, array: Any, index: tuple[Any, ...], name: s
         return f"{name} has shape {shape}, and an index on this line is past its end." * past
     widths = [_width(each) for each in index]
     if sum(widths) > len(shape):
+        remedy = "Where the number of axes varies, `...` stands for the leading ones."
+        if len(shape) == 1 and len(index) == 2 and all(map(is_number, index)):
+            remedy = "A comma starts another axis. For a range of items, use a colon: `[a:b]`."
         return (
             f"{name} has {axes(len(shape))} here, with shape {shape}, and this line indexes "
-            f"{sum(widths)}. Where the number of axes varies, `...` stands for the leading ones."
+            f"{sum(widths)}. {remedy}"
         )
     axis, picks = 0, []
     for each, width in zip(index, widths, strict=True):

@@ -136,6 +136,10 @@ def _misspelt(context: ErrorContext, name: str) -> str:
         type(context.value(side)) is str for side in (test.left, *test.comparators)
     ):
         return f'{lead} To compare with text, put it in quotes: `"{name}"`.'
+    if isinstance(test, ast.Subscript) and test.slice is context.node:
+        keys = context.value(test.value)
+        if type(keys) is dict and (name in keys or not keys):
+            return f'{lead} A key that is text needs quotes: `["{name}"]`.'
     if name == "e" and name not in mine and _is_base(context):
         package = "torch" if any(map(is_tensor, context.variables.values())) else "np"
         return f"{lead} For e to the power of something, write `{package}.exp(...)`."

@@ -201,3 +201,57 @@ def floored(parent: ast.AST, node: ast.BinOp, value: Value) -> str:
     if not (lost.any() if is_array(lost) else lost):
         return ""
     return f"`//` rounds down, so {quote(node)} loses its fraction. To keep it, divide with `/`."
+
+
+def comma_in_number(node: ast.Tuple, _value: Value) -> str:
+    """`0,5` or `10,000`."""
+    return (
+        f"a comma stands inside a number, which splits the value into {len(node.elts)}. Write "
+        "decimals with a point, as in `0.5`, and thousands with nothing between the digits."
+    )
+
+
+def is_split_number(node: ast.Tuple, parent: ast.AST, typed: str) -> bool:
+    """Whether a sum that is returned, or given one name, has a comma between two digits."""
+    single = isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Name)
+    if not (single or isinstance(parent, ast.Return)):
+        return False
+    if not any(isinstance(each, ast.BinOp) for each in node.elts):
+        return False
+    seams = [(each.end_col_offset or 0) - node.col_offset for each in node.elts[:-1]]
+    bare = node.col_offset == node.elts[0].col_offset and node.lineno == node.end_lineno
+    return bare and any(re.match(r"\d,\d", typed[at - 1 :]) for at in seams)
+
+
+def comparison_last(node: ast.Compare, _value: Value) -> str:
+    """`a == b & c == d`."""
+    return (
+        f"`&` and `|` are worked out before comparisons, so {quote(node.comparators[0])} is worked "
+        "out first. Put each comparison in its own brackets."
+    )
+
+
+def identity(node: ast.Compare, value: Value) -> str:
+    """`is` for `==`, on numbers."""
+    left, right = value(node.left), value(node.comparators[0])
+    # Arrays are rightly compared with `is`, to find tied weights, but not with a number.
+    sides = [(left, right), (right, left)]
+    if not any(
+        (is_array(a) or (is_number(a) and type(a) not in (int, bool))) and is_number(b)
+        for a, b in sides
+    ):
+        return ""
+    return (
+        f"{quote(node)} asks whether the two are one Python object, and not whether they are "
+        "equal. To compare values, use `==`."
+    )
+
+
+def stored_uncalled(node: ast.Call, value: Value) -> str:
+    """A method that is put in a list without being called."""
+    method = node.args[0]
+    if not isinstance(method, ast.Attribute) or not is_array(value(method.value)):
+        return ""
+    if not is_function(value(method)):
+        return ""
+    return f"{quote(method)} is the method itself. To call it, write `{ast.unparse(method)}()`."

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfcourse.checker.advice.source import definition, last_name, own_nodes, quote, tree_of
 from tfcourse.checker.advice.tracing import Tracer
-from tfcourse.checker.advice.values import is_class, is_function, is_layer
+from tfcourse.checker.advice.values import is_class, is_function, is_layer, is_many
 
 _IN_PLACE = ("append", "extend", "sort", "reverse", "insert", "update", "fill", "resize", "shuffle")
 
@@ -123,6 +123,8 @@ def not_numbers(value: Any) -> str:
             return f"{where} text. Return the numbers themselves, without quotes or formatting."
         if type(each) is set:
             return f"{where} a set, which curly brackets make. Use round or square ones."
+    if type(value) is tuple and len(value) > 1 and all(map(is_many, value)):
+        return "A comma after `return` hands back several values. Return only those asked for."
     if len({type(each) in (list, tuple) or getattr(each, "ndim", 0) > 0 for each in items}) > 1:
         return "The result mixes single numbers with lists or arrays, so it makes no one array."
     return ""

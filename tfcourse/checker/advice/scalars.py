@@ -56,6 +56,11 @@ def truth(context: ErrorContext) -> str:
         case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(None)]):
             fixed = f"{ast.unparse(left)} is{' not' * isinstance(op, ast.NotEq)} None"
             return f"{quote(test)} compares every element with None. Write `{fixed}`."
+        case ast.Compare(_, [ast.In() | ast.NotIn()]):
+            return (
+                "`in` compares with `==`, which for arrays gives a whole array of answers. To ask "
+                "whether two are the very same object, use `is`; whether equal, `np.array_equal`."
+            )
         case ast.Name(given) | ast.UnaryOp(ast.Not(), ast.Name(given)) if guarded:
             lead = f"`if` needs one True or False, and `{given}` is a whole array."
             if given in _optional(context):

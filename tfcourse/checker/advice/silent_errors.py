@@ -12,6 +12,7 @@ from typing import Any
 from tfcourse.checker.advice import array_slips, python_slips
 from tfcourse.checker.advice.evaluating import Value, evaluate
 from tfcourse.checker.advice.source import definition, own_nodes, segment, tree_of
+from tfcourse.checker.advice.values import UNKNOWN
 
 LineCheck = Callable[[FrameType], str]
 Rule = Callable[[Any, Value], str]
@@ -32,11 +33,25 @@ def line_checks(code: CodeType) -> dict[int, list[LineCheck]]:
                 typed = segment(code, node)
                 mistyped = partial(python_slips.mistyped_number, typed, tree.parents[node])
                 found.setdefault(ON_ENTRY, []).append(partial(_apply, mistyped, node))
-            for rule in _rules_for(node, tree.parents[node], function):
+            for rule in _rules_for(node, tree.parents[node], function, code):
                 if not any(isinstance(outer, _HAS_OWN_NAMES) for outer in tree.around(node)):
                     line = getattr(node, "lineno", 0)
-                    found.setdefault(line, []).append(partial(_apply, rule, node))
+                    found.setdefault(line, []).append(partial(_apply_if_reached, rule, node))
     return found
+
+
+def _apply_if_reached(rule: Rule, node: ast.AST, frame: FrameType) -> str:
+    """Part of a line may not run, as in `if mask is not None: ...`."""
+    inner = node
+    for outer in tree_of(frame.f_code).around(node):
+        if isinstance(outer, ast.If | ast.IfExp) and inner is not outer.test:
+            body = outer.body if isinstance(outer.body, list) else [outer.body]
+            if outer.test.lineno == getattr(node, "lineno", 0):
+                test = evaluate(outer.test, frame, {})
+                if test is UNKNOWN or bool(test) != (inner in body):
+                    return ""
+        inner = outer
+    return _apply(rule, node, frame)
 
 
 def _apply(rule: Rule, node: ast.AST, frame: FrameType) -> str:
@@ -49,8 +64,12 @@ def clause(remark: str) -> str:
     return remark.partition(", ")[2]
 
 
-def _rules_for(node: ast.AST, parent: ast.AST, function: ast.FunctionDef) -> Iterator[Rule]:
+def _rules_for(
+    node: ast.AST, parent: ast.AST, function: ast.FunctionDef, code: CodeType
+) -> Iterator[Rule]:
     match node:
+        case ast.Tuple() if python_slips.is_split_number(node, parent, segment(code, node)):
+            yield python_slips.comma_in_number
         case ast.Return() if python_slips.ends_every_pass(node, parent):
             yield python_slips.return_in_loop
         case ast.Expr(ast.Attribute() | ast.Name()):
@@ -94,5 +113,15 @@ def _rules_for(node: ast.AST, parent: ast.AST, function: ast.FunctionDef) -> Ite
             yield python_slips.reversed_plus
         case ast.Assign([ast.Subscript()]):
             yield array_slips.truncated
-        case ast.Compare(_, [ast.Is() | ast.IsNot()], [ast.Constant(True | False)]):
-            yield array_slips.identity
+        case ast.Compare(_, [ast.Is() | ast.IsNot()], [other]) if ast.unparse(other) != "None":
+            yield python_slips.identity
+        case ast.Compare(_, [_, _], [ast.BinOp(_, ast.BitAnd() | ast.BitOr()), _]):
+            yield python_slips.comparison_last
+        case ast.Call(ast.Attribute(_, "append"), [_], []):
+            yield python_slips.stored_uncalled
+        case ast.Call(ast.Attribute(_, "where"), [ast.Name(), _, _]):
+            yield array_slips.none_as_condition
+        case ast.Call(ast.Attribute(_, "tril" | "triu" | "ones_like" | "zeros_like"), [_, *_]):
+            yield array_slips.shape_for_array
+        case ast.Call(ast.Attribute(_, "sqrt"), [ast.Attribute(_, "shape")]):
+            yield array_slips.shape_for_array

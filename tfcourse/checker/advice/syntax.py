@@ -25,6 +25,8 @@ _BY_MESSAGE = {
     "follows keyword argument": "Arguments without a name must come before those with one.",
     "forgot a comma": "Two values stand side by side. Put a comma between them, or an operator "
     "such as `*`, and check that every bracket before them is closed.",
+    "assign to function call": "Round brackets call a function, and a call cannot be assigned "
+    "to. To set an item, use square brackets.",
     "expected 'else'": "An `if` inside an expression needs an `else` too.",
 }
 _BY_LINE = {

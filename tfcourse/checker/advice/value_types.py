@@ -31,6 +31,10 @@ _WANTS_WHOLE = (
     "Cannot cast",
     "SymInt",
 )
+_TAKE_SIZES = """
+chunk Embedding empty expand eye full LayerNorm Linear ones rand randn repeat reshape split
+unflatten view zeros
+"""
 
 
 def numpy_on_tensor(context: ErrorContext) -> str:
@@ -89,6 +93,8 @@ def float_for_whole(context: ErrorContext) -> str:
         )
         return f"This line uses a float where a whole number is needed. {remedy}" if proven else ""
     name, parts = last_name(context.call), list(context.parts())
+    if context.says("invalid combination") and name not in _TAKE_SIZES.split():
+        return ""  # PyTorch's message does not say which argument it wanted whole
     if name in ("cross_entropy", "nll_loss", "gather", "full"):
         parts = parts[:-1] if name == "full" else parts[1:]
     for part in parts:

@@ -6,12 +6,14 @@ from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.results import why_none, without_result
 from tfcourse.checker.advice.source import last_name, own_nodes, quote
 from tfcourse.checker.advice.values import (
+    UNKNOWN,
     is_class,
     is_function,
     is_layer,
     is_module,
     is_tensor,
 )
+from tfcourse.utils.errors import UserError
 
 _TAKE_FUNCTIONS = ("map", "filter", "apply_along_axis", "vectorize", "reduce", "Sequential")
 
@@ -96,6 +98,8 @@ def not_called(context: ErrorContext) -> str:
             continue
         if isinstance(context.node, ast.Attribute) and not is_function(value):
             continue
+        if isinstance(context.node, ast.Attribute) and context.node.attr == "forward":
+            return f"{quote(part)} is a plain function, so call it directly: `{text}(...)`."
         if is_function(value):
             if isinstance(part, ast.Name) and context.frame and text in context.frame.f_builtins:
                 return f"`{text}` is Python's own function here: no variable has that name yet."
@@ -157,3 +161,19 @@ def layer_class(context: ErrorContext) -> str:
             if is_function(context.value(part)):
                 return f"{context.fact(part)}, and {quote(call.func)} takes only layers, from `nn`."
     return ""
+
+
+def bare_facts(context: ErrorContext) -> str:
+    """What failed and on what, when no rule can say why."""
+    if context.raised(UserError):  # the course's own messages are for learners already
+        return context.message
+    if not isinstance(context.node, ast.expr):
+        return ""
+    owner = getattr(context.call and context.call.func, "value", None)
+    facts = [
+        context.fact(part)
+        for part in [*filter(None, [owner]), *context.operands()]
+        if any(isinstance(each, ast.Name) for each in ast.walk(part))
+        if (value := context.value(part)) is not UNKNOWN and not is_module(value)
+    ]
+    return f"It failed in {quote(context.node)}, where {', and '.join(facts[:3])}." * bool(facts)
