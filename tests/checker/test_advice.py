@@ -313,6 +313,11 @@ def test_a_slip_on_several_lines_is_pointed_out_once(check):
     assert summary.count("ten times") == 1
 
 
+def test_a_librarys_generated_methods_do_not_use_up_the_tracing(check):
+    body = "import inspect¶[*map(inspect.Arguments, *[range(500)] * 3)]¶x + 1¶return x"
+    assert "thrown away" in check(function("gelu", body)).summary
+
+
 def test_a_driver_that_trips_over_none_blames_the_missing_return(check):
     result = check(function("cached_attention", "if len(q) > 99:¶    return v"))
     assert "without reaching a `return`" in result.summary

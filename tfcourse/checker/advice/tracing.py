@@ -37,7 +37,9 @@ class Tracer:
         self.assignments = Assignments()
         self.results: list[Any] = []
         self.none_returns: list[NoneReturn] = []
-        self._answer = getattr(getattr(answer, "forward", answer), "__code__", None)
+        function = getattr(answer, "forward", answer)
+        self._answer = getattr(function, "__code__", None)
+        self._globals = getattr(function, "__globals__", None)
         self._calls: list[tuple[Any, Assignments]] = []
         self._returned: dict[tuple[FrameType, int], Any] = {}
         self._checks: dict[CodeType, dict[int, list[LineCheck]]] = {}
@@ -80,7 +82,9 @@ class Tracer:
 
     def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
         code = frame.f_code
-        if is_learners(frame):
+        # The methods of dataclasses and named tuples have no file, and an import runs hundreds.
+        generated = code.co_filename == "<string>" and frame.f_globals is not self._globals
+        if is_learners(frame) and not generated:
             if code is self._answer:
                 self.assignments = Assignments(frame)
             self._check(frame, ON_ENTRY)
