@@ -187,3 +187,21 @@ def test_right_values_with_a_cut_gradient_fail(name, old, cut_off):
 
 def test_a_loss_that_skips_token_zero_fails():
     assert not edited("masked_token_loss", "ids[hidden])", "ids[hidden], ignore_index=0)").passed
+
+
+def test_a_long_search_is_not_slowed_by_watching_and_a_loop_hides_no_shortcut():
+    watched = []
+
+    def design_model(budget, vocab):
+        for _ in range(1000):
+            pass
+        watched.append(sys.getprofile())
+
+    def softmax(logits):
+        for _ in range(1000):
+            pass
+        return torch.softmax(torch.tensor(logits), -1).numpy()
+
+    tfcourse.check(design_model)
+    assert set(watched) == {None}
+    assert "ready-made" in tfcourse.check(softmax).summary

@@ -5,7 +5,7 @@ import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -45,15 +45,15 @@ class Unusable(Exception):
 def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
     """Run an answer on a key's cases and probes. Its expected values are never read."""
     run, watch = runner(answer, key.name, key.driver), Watch(key, answer)
-    outcomes: list[Outcome] = []
-    tracer, searches = Tracer(answer), False
+    outcomes, tracer = [], Tracer(answer)
     for case in key.cases:
-        # Watching slows an answer down, so only the smallest case and the largest are watched.
-        # One that loops for long even on the smallest is spared the largest.
-        watched = case is key.cases[0] or (case is key.cases[-1] and not searches)
-        with watch.watching() if watched else nullcontext(), tracer.tracing():
-            outcome = run(case, tracer, key.starter)
-        searches = searches if outcomes else tracer.gave_up
+        with ExitStack() as watching:
+            # Watching slows an answer down, so only the smallest case and the largest are watched,
+            # and of a search for a design, only the first steps.
+            if case is key.cases[0] or case is key.cases[-1]:
+                watching.enter_context(watch.watching())
+            with tracer.tracing(watching.close if key.kind == "design it" else None):
+                outcome = run(case, tracer, key.starter)
         outcomes.append(replace(outcome, steps=tracer.assignments.steps()))
     probed = [run(disturbed(key.cases[probe.case], probe)) for probe in key.probes]
     return Attempt(

@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -46,10 +46,15 @@ class Tracer:
         self._checked: set[tuple[CodeType, int]] = set()
         self._last_event = ""
         self._lines = 0
+        self._on_giving_up: Callable[[], None] | None = None
 
     @contextmanager
-    def tracing(self) -> Iterator[None]:
-        """Trace one case within a `with` block, unless a debugger is tracing it already."""
+    def tracing(self, on_giving_up: Callable[[], None] | None = None) -> Iterator[None]:
+        """Trace one case within a `with` block, unless a debugger is tracing it already.
+
+        A long loop ends the tracing early, and `on_giving_up` is then called.
+        """
+        self._on_giving_up = on_giving_up
         self.assignments, self._calls, self._checked, self._lines = Assignments(), [], set(), 0
         if sys.gettrace() is not None:
             yield
@@ -65,11 +70,6 @@ class Tracer:
         # Python drops a tracer that raises, as at the recursion limit, and the rest is then stale.
         items = list(self._returned.items()) if sys.gettrace() == self._on_call else []
         return [(offset, value) for (caller, offset), value in items if caller is frame]
-
-    @property
-    def gave_up(self) -> bool:
-        """Whether the latest case ran too long to be traced to its end."""
-        return self._lines > MAX_LINES
 
     def select_call(self, result: Any) -> None:
         """Keep the assignments of the call that gave this result: a driver may make later ones."""
@@ -109,8 +109,10 @@ class Tracer:
         if code is self._answer:
             self.assignments.update(frame)
         self._lines += 1
-        if self.gave_up:
+        if self._lines > MAX_LINES:
             self._stop()
+            if self._on_giving_up:
+                self._on_giving_up()
             return None
         if event == "line":
             self._check(frame, frame.f_lineno)
