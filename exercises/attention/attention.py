@@ -183,7 +183,7 @@ exercise.mistake(
     """Large scores overflow in the softmax and give NaN. A softmax depends only on the differences
     within each row, so the scores can be made smaller first.""",
 )
-exercise.mistake("mask-too-weak", {"-np.inf": "-1e4"})
+exercise.shared_mistake("mask-too-weak", {"-np.inf": "-1e4"})
 RENORMALISED = {
     MASKING: "scores",
     "weights = weights /": "weights *= 1 if mask is None else mask; weights = weights /",

@@ -9,7 +9,8 @@ ready-made `nn.Linear(width, width)` layers. Write its `forward(x, mask=None)`:
 
 `mask` is None, or boolean `(time, time)` with True for "may attend". Every query may attend to at
 least one key. Scores may be in the tens of thousands, of either sign. Your NumPy answers cannot
-carry gradients, so use tensor operations throughout.
+carry gradients, so use tensor operations throughout. You may use PyTorch's softmax, but not its
+ready-made attention, such as `F.scaled_dot_product_attention`.
 """
 
 import numpy as np
@@ -209,16 +210,16 @@ exercise.mistake(
     """Queries and keys have changed places, so the table of scores is transposed. A row should
     belong to the token that is asking.""",
 )
-exercise.mistake("scaled-without-the-root", {"d**0.5": "d**1"})
-exercise.mistake("scale-multiplied", {"d**0.5": "d**-0.5"})
-exercise.mistake("no-softmax", {".softmax(dim=-1)": ""})
-exercise.mistake("mask-added", {FILL: "scores + mask"})
-exercise.mistake(
+exercise.shared_mistake("scaled-without-the-root", {"d**0.5": "d**1"})
+exercise.shared_mistake("scale-multiplied", {"d**0.5": "d**-0.5"})
+exercise.shared_mistake("no-softmax", {".softmax(dim=-1)": ""})
+exercise.shared_mistake("mask-added", {FILL: "scores + mask"})
+exercise.shared_mistake(
     "masked-after-softmax", {FILL: "scores", " @ v": ".mul(1 if mask is None else mask) @ v"}
 )
-exercise.mistake("mask-too-weak", {"-torch.inf": "-1e4"})
+exercise.shared_mistake("mask-too-weak", {"-torch.inf": "-1e4"})
 exercise.variant("mask-too-weak", {FILL: "scores - 1e4 * ~mask"})
-exercise.mistake(
+exercise.shared_mistake(
     "unstable-softmax",
     {"scores.softmax(dim=-1)": "(scores.exp() / scores.exp().sum(dim=-1, keepdim=True))"},
 )
@@ -284,8 +285,10 @@ exercise.mistake(
     saved with it. PyTorch does not look inside a plain list, tuple or dict, and a copy is another
     layer.""",
 )
-exercise.mistake("gradient-cut", {" @ v": ".detach() @ v"})
-exercise.mistake("gradient-wrong", {"= x.shape\n": "= x.shape\n        x = (x + x.detach()) / 2\n"})
+exercise.shared_mistake("gradient-cut", {" @ v": ".detach() @ v"})
+exercise.shared_mistake(
+    "gradient-wrong", {"= x.shape\n": "= x.shape\n        x = (x + x.detach()) / 2\n"}
+)
 exercise.mistake(
     "mask-makes-nan",
     {FILL: "scores + ~mask * float('-inf')"},
@@ -313,8 +316,10 @@ exercise.mistake(
     """The layer keeps something from one call to the next, such as a mask. Each call may bring
     another text and another mask.""",
 )
-exercise.mistake("random", {" @ v": " @ nn.functional.dropout(v)"})
-exercise.mistake("zero-scores-hidden", {FILL: "scores.masked_fill(scores * mask == 0, -torch.inf)"})
+exercise.shared_mistake("random", {" @ v": " @ nn.functional.dropout(v)"})
+exercise.shared_mistake(
+    "zero-scores-hidden", {FILL: "scores.masked_fill(scores * mask == 0, -torch.inf)"}
+)
 ODDS = "(scores - scores.max()).exp()"
 exercise.variant(
     "unstable-softmax", {"scores.softmax(dim=-1)": f"{ODDS}.div({ODDS}.sum(-1, True))"}

@@ -358,8 +358,8 @@ exercise.mistake(
     {"= attention\n": "= attention.requires_grad_(False)\n"},
     """Some weights are frozen, so they would keep their starting values however long you train.""",
 )
-exercise.mistake("gradient-cut", {"self.norm2(h)": "self.norm2(h).detach()"})
-exercise.mistake("gradient-wrong", {"h = x + ": "h = x.detach() + "})
+exercise.shared_mistake("gradient-cut", {"self.norm2(h)": "self.norm2(h).detach()"})
+exercise.shared_mistake("gradient-wrong", {"h = x + ": "h = x.detach() + "})
 exercise.mistake(
     "overwrites-the-stream",
     {f"return {SECOND}": "h += self.mlp(self.norm2(h))\n        return h"},
@@ -388,4 +388,4 @@ exercise.mistake(
     {"LayerNorm(width)": "LayerNorm(width, elementwise_affine=False)"},
     """A norm has no gain and no bias. GPT-2's norms learn both.""",
 )
-exercise.mistake("random", {"self.norm2(h)": "F.dropout(self.norm2(h))"})
+exercise.shared_mistake("random", {"self.norm2(h)": "F.dropout(self.norm2(h))"})

@@ -9,7 +9,8 @@ Write one head of cross-attention in PyTorch: `cross_attention(x, source, source
 
 Return the scaled dot-product attention, `(batch, time, d)`. Without looking back, recall which
 sequence gives the queries, the keys and the values, and decide what has to be hidden. Scores may be
-in the tens of thousands, of either sign.
+in the tens of thousands, of either sign. You may use PyTorch's softmax, but not its ready-made
+attention, such as `F.scaled_dot_product_attention`.
 """
 
 import numpy as np
@@ -208,21 +209,21 @@ exercise.mistake(
     """The scores are scaled by the source's length, so even padding changes them. The scale belongs
     to the number of terms in each dot product.""",
 )
-exercise.mistake("scaled-without-the-root", {"** 0.5": "** 1"})
-exercise.mistake("scale-multiplied", {"** 0.5": "** -0.5"})
-exercise.mistake("no-softmax", {".softmax(dim=-1)": ""})
-exercise.mistake("mask-added", {FILL: "scores + source_mask[:, None, :]"})
-exercise.mistake(
+exercise.shared_mistake("scaled-without-the-root", {"** 0.5": "** 1"})
+exercise.shared_mistake("scale-multiplied", {"** 0.5": "** -0.5"})
+exercise.shared_mistake("no-softmax", {".softmax(dim=-1)": ""})
+exercise.shared_mistake("mask-added", {FILL: "scores + source_mask[:, None, :]"})
+exercise.shared_mistake(
     "masked-after-softmax", {FILL: "scores", " @ v": ".mul(source_mask.unsqueeze(1)) @ v"}
 )
-exercise.mistake("mask-too-weak", {"-torch.inf": "-1e4"})
+exercise.shared_mistake("mask-too-weak", {"-torch.inf": "-1e4"})
 exercise.variant("mask-too-weak", {FILL: "scores - 1e4 * ~source_mask[:, None, :]"})
-exercise.mistake(
+exercise.shared_mistake(
     "unstable-softmax",
     {"scores.softmax(dim=-1)": "(scores.exp() / scores.exp().sum(dim=-1, keepdim=True))"},
 )
-exercise.mistake("gradient-cut", {" @ v": ".detach() @ v"})
-exercise.mistake("gradient-wrong", {"x @ wq": "x.add(x.detach()).div(2) @ wq"})
+exercise.shared_mistake("gradient-cut", {" @ v": ".detach() @ v"})
+exercise.shared_mistake("gradient-wrong", {"x @ wq": "x.add(x.detach()).div(2) @ wq"})
 exercise.mistake(
     "mask-makes-nan",
     {FILL: "scores + ~source_mask[:, None, :] * float('-inf')"},
@@ -242,7 +243,7 @@ exercise.mistake(
 ALLOWED = "scores.softmax(-1).mul(source_mask.unsqueeze(1))"
 RENORMALISED = f"{ALLOWED}.div({ALLOWED}.sum(-1, True))"
 exercise.variant("unstable-softmax", {FILL: "scores", "scores.softmax(dim=-1)": RENORMALISED})
-exercise.mistake(
+exercise.shared_mistake(
     "zero-scores-hidden",
     {FILL: "scores.masked_fill(scores * source_mask[:, None, :] == 0, -torch.inf)"},
 )

@@ -62,7 +62,7 @@ def with_ignored_targets(model, ids, hidden, blank):
 
 
 @exercise.driver
-def drive(answer, ids, hidden, blank, _tables, _training=False):
+def drive(answer, ids, hidden, blank, _tables, _training=False, _values_only=False):
     tables = modules.tensor(_tables).requires_grad_()
 
     def model(ids, mask=None):
@@ -70,7 +70,7 @@ def drive(answer, ids, hidden, blank, _tables, _training=False):
         return own[ids] + left[ids.roll(1, -1)] + right[ids.roll(-1, -1)]
 
     inputs = {"model": model, "ids": modules.tensor(ids).long(), "hidden": modules.tensor(hidden)}
-    result = modules.forward(answer, **inputs, blank=blank)
+    result = modules.forward(answer, _values_only, **inputs, blank=blank)
     if _training:
         modules.check_slopes(answer, {"model": tables}, **inputs, blank=blank)
     return result
@@ -84,11 +84,12 @@ def cases(rng):
 
     small = inputs([[2, 1, 2, 3, 0]], [[0, 1, 0, 0, 1]], 4)
     yield Case("two blanks, and a small random model", {**small, "_training": True})
-    yield Case("one blank, in the first place", inputs([[5, 1, 3]], [[1, 0, 0]], 6))
+    first = inputs([[5, 1, 3]], [[1, 0, 0]], 6)
+    yield Case("one blank, in the first place", {**first, "_values_only": True})
     hidden = [[0, 1, 0, 1, 1]]
     yield Case("real tokens with the blank's id", inputs([[3, 1, 2, 3, 5]], hidden, 3))
-    hidden = [[0, 0, 0], [0, 1, 1]]
-    yield Case("a text with nothing hidden", inputs([[1, 2, 3], [4, 5, 2]], hidden, 6))
+    uneven = inputs([[1, 2, 3], [4, 5, 2]], [[0, 0, 0], [0, 1, 1]], 6)
+    yield Case("a text with nothing hidden", {**uneven, "_values_only": True})
     for ids in ([[1, 2, 3, 5]], [[2, 4, 1]]):
         sure = inputs(ids, np.array(ids) > 1, 6, size=20)
         sure["_tables"][0, 6, 2] = -500
@@ -96,7 +97,7 @@ def cases(rng):
     for blank in (0, 3):
         ids, hidden = rng.integers(1, 6, (3, 5)), rng.permuted(np.tri(3, 5), axis=1)
         ids[0], ids[1, 0], hidden[1, 0] = 3, 0, 1
-        yield Case("a batch", inputs(ids, hidden, blank))
+        yield Case("a batch", {**inputs(ids, hidden, blank), "_values_only": blank == 3})
 
 
 def lastly(line):
@@ -227,13 +228,15 @@ for tiny in ("1e-8", "1e-9", "1e-12"):
 exercise.mistake(
     "changes-its-input",
     {"masked_fill(": "masked_fill_("},
-    """The blanks are written into `ids` itself, which destroys the tokens that were to be
-    predicted.""",
+    """The blanks are written into `ids` itself, so the hidden tokens are gone from it for good.""",
+)
+exercise.variant(
+    "changes-its-input", {"shown = ids.masked_fill(": "ids, shown = ids.clone(), ids.masked_fill_("}
 )
 exercise.mistake(
     "a-plain-number",
     {"ids[hidden])": "ids[hidden]).item()"},
     """The loss is turned into a plain number, which has no gradient to train with.""",
 )
-exercise.mistake("gradient-cut", lastly("logits = logits.detach()"))
-exercise.mistake("gradient-wrong", lastly("logits = (logits + logits.detach()) / 2"))
+exercise.shared_mistake("gradient-cut", lastly("logits = logits.detach()"))
+exercise.shared_mistake("gradient-wrong", lastly("logits = (logits + logits.detach()) / 2"))

@@ -199,7 +199,7 @@ exercise.mistake(
     """The mask is read the wrong way round: the past is hidden, and only the future can be
     seen.""",
 )
-exercise.mistake("mask-too-weak", {"-np.inf": "-1e4"})
+exercise.shared_mistake("mask-too-weak", {"-np.inf": "-1e4"})
 exercise.mistake(
     "masked-scores-zeroed",
     {"-np.inf": "0"},

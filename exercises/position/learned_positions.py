@@ -86,7 +86,7 @@ def drive(answer, x, table, start=None, _check=""):
         )
     trained[0].data, x = modules.tensor(table), modules.tensor(x)
     given = {} if start is None else {"start": start}
-    result = modules.forward(module, x=x, **given)
+    result = modules.forward(module, _check == "values", x=x, **given)
     if _check == "memory":
         modules.check_forgets(twin, module, result, [x, 0], [x[:, :1], start], [x, start])
     elif _check == "slopes":
@@ -98,12 +98,12 @@ def drive(answer, x, table, start=None, _check=""):
 def cases(rng):
     tens, ones = 10.0 * torch.arange(1, 9).view(4, 2).numpy(), torch.ones(1, 2, 2).numpy()
     yield Case("two tokens, and no start given", {"x": ones, "table": tens})
-    yield Case("a later start", {"x": ones, "start": 1, "table": tens})
+    yield Case("a later start", {"x": ones, "start": 1, "table": tens, "_check": "values"})
     for label, shape, start, check in [
         ("one token for each text, in the last position", (2, 1, 4), 4, ""),
         ("as many texts as tokens", (2, 2, 4), 1, "memory"),
         ("a batch that fills the table", (2, 5, 3), 0, "slopes"),
-        ("a random batch", (2, 3, 4), 2, ""),
+        ("a random batch", (2, 3, 4), 2, "values"),
     ]:
         x, table = rng.normal(size=shape), rng.normal(size=(5, shape[-1]))
         yield Case(label, {"x": x, "start": start, "table": table, "_check": check})
@@ -214,7 +214,7 @@ exercise.mistake(
     {"return x + ": "x += ", "time]": "time]\n        return x"},
     """The positions are added in place, so the caller's token vectors are lost.""",
 )
-exercise.mistake("gradient-cut", {"self.rows[": "self.rows.detach()["})
+exercise.shared_mistake("gradient-cut", {"self.rows[": "self.rows.detach()["})
 exercise.mistake(
     "gradient-wrong",
     {"self.rows[": "torch.cat([self.rows[:1].detach(), self.rows[1:]])["},
@@ -223,5 +223,5 @@ exercise.mistake(
     `padding_idx`.""",
 )
 exercise.variant("length-from-width", {ROWS: "torch.arange(start, start + x.shape[2])"})
-exercise.mistake("random", {"self.rows[": "nn.functional.dropout(self.rows)["})
+exercise.shared_mistake("random", {"self.rows[": "nn.functional.dropout(self.rows)["})
 exercise.harmless("The starting values are free.", "nn.Parameter(")

@@ -12,6 +12,7 @@ spare.
 import numpy as np
 
 from tfcourse.authoring import Case, Exercise
+from tfcourse.checker.running import Unusable
 
 exercise = Exercise(
     kind="find the bug",
@@ -50,6 +51,14 @@ def by_slices(ids, starts, length):
 def by_views(ids, starts, length):
     every = np.lib.stride_tricks.sliding_window_view(ids, length)
     return every[starts], every[starts + 1]
+
+
+@exercise.driver
+def drive(answer, ids, starts, length):
+    result = answer(ids, starts, length)
+    if getattr(result, "shape", None) == (len(starts), length):
+        raise Unusable("It returns one array, where two are needed: `inputs, targets`.")
+    return result
 
 
 @exercise.cases

@@ -70,11 +70,11 @@ def test_the_manuals_example_keeps_the_rules(tmp_path):
     assert [each for each in sources if judge(key, run_answer(example.compile(each), key))] == right
 
 
-def test_a_mistake_needs_an_explanation_unless_it_has_a_shared_one():
+def test_a_shared_mistake_must_have_a_shared_explanation():
     exercise = Exercise(difficulty=1, minutes=1, hints=[])
-    exercise.mistake("no-softmax", {})
-    with pytest.raises(UserError, match="'mine' needs an explanation"):
-        exercise.mistake("mine", {})
+    exercise.shared_mistake("no-softmax", {})
+    with pytest.raises(UserError, match="No shared mistake is named 'mine'"):
+        exercise.shared_mistake("mine", {})
 
 
 def test_a_changed_key_counts_as_stale_and_rounding_does_not():

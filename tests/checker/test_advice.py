@@ -24,6 +24,9 @@ HEADS = {
     "merge_pair": "ids, first, second, new",
     "mean_pool": "states, mask",
     "top_p": "probs, p",
+    "run_stack": "x, blocks, final_norm, placement",
+    "dropout": "x, rate, training, draws",
+    "training_pairs": "ids, starts, length",
     "rope": "x, positions, base=10000.0",
     "cached_attention": "q, k, v, cache",
     "block_parameters": "width, hidden",
@@ -51,6 +54,9 @@ causal_mask | return np.tril((queries, keys)) | does not take a shape
 attention | return q / np.sqrt(q.shape) | Pick one
 attention | return np.where(mask, q, 0) | for False everywhere
 attention | if mask is None: q * 2¶return q | thrown away
+run_stack | return x if placement == "Pre" else -x | given as `"post"` or `"pre"`
+dropout | return x if training == "False" else -x | equals no text
+training_pairs | return ids[starts[:, None] + np.arange(length)] | two are needed
 attention | return q, v | several values
 merge_pair | del ids[0] | length is fixed
 merge_pair | return ids[0, 2] | use a colon
@@ -332,6 +338,7 @@ def test_a_driver_that_trips_over_none_blames_the_missing_return(check):
         ("softmax", "for row in x:¶    if x.ndim:¶        return x"),
         ("softmax", "y = x.copy()¶y.sort()¶np.exp(y, out=y)¶return y"),
         ("greedy", "return list(prompt) + [1]"),
+        ("run_stack", "return x if placement in ('pre', 'before') or placement == 'post' else 0"),
         ("attention", "if mask is not None: q = np.where(mask, 1, 0)¶return q"),
         ("attention", "return q if mask is None else np.where(mask, 1, 0)"),
         ("count_weights", "a, b, *_ = [*weights.values()] * 2¶return a is b"),

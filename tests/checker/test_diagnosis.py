@@ -179,3 +179,8 @@ def test_an_untouched_bug_is_not_attempted_in_a_notebook_either(name):
     for statement in load_key(name).starter.split("\n\n\n"):
         exec(statement, namespace)
     assert tfcourse.check(namespace[name]).status == "not attempted"
+
+
+def test_a_limit_that_only_large_numbers_reach_is_suggested():
+    summary = spoilt("gelu", "x", "right(x.clip(-45, 45))").summary
+    assert "only on inputs with large numbers. Do they go beyond some fixed limit" in summary

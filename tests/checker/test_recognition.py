@@ -75,6 +75,37 @@ def dropout(x, rate, training, draws):
     assert checked("dropout", code.format("x + 1")).mistakes == ()
 
 
+@pytest.mark.parametrize(
+    ("name", "edits", "other"),
+    [
+        (
+            "LearnedPositions",
+            {"return x + self.rows[start : start + time]": "return x.add_(self.rows[:time])"},
+            "start-ignored",
+        ),
+        (
+            "masked_token_loss",
+            {
+                "shown = ids.masked_fill(": "wanted = ids[hidden]; shown = ids.masked_fill_(",
+                "ids[hidden])": "wanted, reduction='sum')",
+            },
+            "summed",
+        ),
+    ],
+)
+def test_a_changed_tensor_does_not_hide_a_slip_in_the_values(name, edits, other):
+    source = EXERCISES[name].solution_source
+    for old, new in edits.items():
+        source = source.replace(old, new)
+    assert {*checked(name, source).mistakes} == {"changes-its-input", other}
+
+
+def test_a_changed_array_is_reported_beside_a_named_mistake():
+    code = "def gelu(x):\n    x[x < 0] = 0\n    return x"
+    result = checked("gelu", code)
+    assert result.mistake and "changed its input `x`" in result.summary
+
+
 def test_a_known_mistake_with_an_unknown_one_is_not_passed_off_as_the_whole_story():
     assert (
         attention_with(" / np.sqrt(q.shape[-1])", "", "shares @ v", "shares**3 @ v").mistakes == ()

@@ -85,16 +85,17 @@ class Exercise:
         self.make_cases = make_cases
         return make_cases
 
-    def mistake(self, id: str, edits: dict[str, str], explanation: str = "") -> None:
-        """Add a known mistake: the solution's source with each key of `edits` replaced.
-
-        One that several exercises share has its explanation already, in `explanations.py`.
-        """
-        if not (explanation := explanation or EXPLANATIONS.get(id, "")):
-            raise UserError(f"The mistake {id!r} needs an explanation.")
+    def mistake(self, id: str, edits: dict[str, str], explanation: str) -> None:
+        """Add a known mistake: the solution's source with each key of `edits` replaced."""
         if id in self._mistake_edits:
             raise UserError(f"Two mistakes are named {id!r}.")
         self._mistake_edits[id] = (" ".join(explanation.split()), edits)
+
+    def shared_mistake(self, id: str, edits: dict[str, str]) -> None:
+        """Add a mistake that several exercises have, with its text from `explanations.py`."""
+        if id not in EXPLANATIONS:
+            raise UserError(f"No shared mistake is named {id!r}.")
+        self.mistake(id, edits, EXPLANATIONS[id])
 
     def variant(self, ids: str | Sequence[str], edits: dict[str, str]) -> None:
         """Add another way of making a mistake, or of making several whose own edits collide."""

@@ -14,6 +14,7 @@ from tfcourse.checker.key import Attempt, Case, Key, Probe
 
 LARGE = 30
 """An input this large can overflow an exponential once it is multiplied by another."""
+ONLY_LARGE = "It fails only on inputs with large numbers."
 
 
 def disturbed(case: Case, probe: Probe, place: int = -1) -> Case:
@@ -71,11 +72,14 @@ def broken_property(key: Key, attempt: Attempt, failed: list[bool]) -> str:
         for pair, bad in zip(zip(key.cases, attempt.outcomes, strict=True), failed, strict=True)
         if bad
     ]
-    if all(_overflowed(case, outcome.value) for case, outcome in wrong):
-        return "It fails only on the inputs with large numbers. Look for something that overflows."
+    large = all(_is_large(case) for case, _ in wrong)
+    if large and all(_overflowed(outcome.value) for _, outcome in wrong):
+        return f"{ONLY_LARGE} Look for something that overflows."
     for trait, holds in _traits(key.cases):
         if holds == failed and sum(holds) > 1:
             return f"It fails only when {trait}."
+    if large and all(outcome.value is not None for _, outcome in wrong):
+        return f"{ONLY_LARGE} Do they go beyond some fixed limit in your code?"
     return ""
 
 
@@ -88,10 +92,13 @@ def _leak(probe: Probe, name: str) -> str:
     )
 
 
-def _overflowed(case: Case, value: np.ndarray | None) -> bool:
+def _is_large(case: Case) -> bool:
     arrays = [each for each in case.inputs.values() if isinstance(each, np.ndarray)]
-    large = any(each.dtype.kind == "f" and np.abs(each).max(initial=0) > LARGE for each in arrays)
-    return large and value is not None and not np.isfinite(value).all()
+    return any(each.dtype.kind == "f" and np.abs(each).max(initial=0) > LARGE for each in arrays)
+
+
+def _overflowed(value: np.ndarray | None) -> bool:
+    return value is not None and not np.isfinite(value).all()
 
 
 def _traits(cases: list[Case]) -> Iterator[tuple[str, list[bool]]]:

@@ -90,6 +90,7 @@ def _judge_values(key: Key, attempt: Attempt) -> Result:
         besides = "" if explains_all else _besides(key, outcomes)
         # An accident may be the cause of the mistake.
         paragraphs += [*_unsaid(attempt.remarks, besides), besides]
+        paragraphs += [f"Also, {_changed(name)}" for name in outcome.changed[:1]]
         shows = "one of them" if len(mistakes) > 1 else "the first fault" if besides else "it"
         paragraphs += [f"The smallest input that shows {shows} ({case.label}):"]
     else:

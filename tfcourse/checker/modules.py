@@ -157,8 +157,11 @@ def _copies(inputs: Iterable[Any]) -> list[Any]:
     return [each.clone() if isinstance(each, torch.Tensor) else each for each in inputs]
 
 
-def forward(answer: Callable[..., Any], **inputs: Any) -> Any:
-    """Call an answer by position, and insist on a tensor that training can go back through."""
+def forward(answer: Callable[..., Any], overlook_changes: bool = False, /, **inputs: Any) -> Any:
+    """Call an answer by position, and insist on a tensor that training can go back through.
+
+    Overlooking a changed input, on some cases, lets those show a second slip in the values.
+    """
     tensors = {name: each for name, each in inputs.items() if isinstance(each, torch.Tensor)}
     with torch.enable_grad():
         # A copy of a leaf, unlike the leaf, lets an in-place operation run so that we can name it.
@@ -170,7 +173,7 @@ def forward(answer: Callable[..., Any], **inputs: Any) -> Any:
         stream = torch.get_rng_state()
         result = answer(*arguments)
         for name, original in tensors.items():
-            if not torch.equal(copies[name], original):
+            if not overlook_changes and not torch.equal(copies[name], original):
                 raise Unusable(
                     f"It changed its input `{name}`, which the caller still needs. `+=`, "
                     "`a[...] = ...` and methods that end in `_` write into the original, even "

@@ -45,7 +45,7 @@ class Unusable(Exception):
 def run_answer(answer: Callable[..., Any], key: Key) -> Attempt:
     """Run an answer on a key's cases and probes. Its expected values are never read."""
     run, watch = runner(answer, key.name, key.driver), Watch(key, answer)
-    outcomes, tracer = [], Tracer(answer)
+    outcomes, tracer = [], Tracer(answer, key.cases)
     for case in key.cases:
         with ExitStack() as watching:
             # Watching slows an answer down, so only the smallest case and the largest are watched,

@@ -255,3 +255,17 @@ def stored_uncalled(node: ast.Call, value: Value) -> str:
     if not is_function(value(method)):
         return ""
     return f"{quote(method)} is the method itself. To call it, write `{ast.unparse(method)}()`."
+
+
+def never_equal(texts: list[set[str]], node: ast.Compare, value: Value) -> str:
+    """A comparison with a text that the value never is. `texts` has each input's, in every case."""
+    tested = value(node.left)
+    others = [each for each in ast.walk(node.comparators[0]) if isinstance(each, ast.Constant)]
+    typed = [each.value for each in others if type(each.value) is str]
+    if typed and type(tested) is bool:
+        return f"{quote(node.left)} is True or False, which equals no text. Leave out the quotes."
+    for known in texts:
+        if type(tested) is str and tested in known and typed and not known & set(typed):
+            listed = " or ".join(f'`"{each}"`' for each in sorted(known))
+            return f'{quote(node.left)} is compared with `"{typed[0]}"`, but is given as {listed}.'
+    return ""

@@ -70,8 +70,8 @@ def why_none(code: CodeType, line: int) -> str:
         return ""
     if (returned := _returned_on(function, line)) is None:
         return (
-            f"For this input, {name} came to its end without reaching a `return`. Check how far "
-            "each one is indented, so that every path through your `if`s and loops meets one."
+            f"For this input, {name} came to its end without reaching a `return`. Every path "
+            "through your `if`s and loops must meet one: check their conditions and indentation."
         )
     if isinstance(returned, ast.Constant):
         return f"The `return` on line {line} has nothing after it but None. Put your result there."

@@ -22,8 +22,8 @@ _NANS = ("np.nan", "numpy.nan", "math.nan", "torch.nan", "float('nan')")
 _HAS_OWN_NAMES = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def line_checks(code: CodeType) -> dict[int, list[LineCheck]]:
-    """The tests to make as each line of a function is about to run."""
+def line_checks(code: CodeType, texts: list[set[str]]) -> dict[int, list[LineCheck]]:
+    """The tests to make as each line is about to run. `texts` has each text input's values."""
     found: dict[int, list[LineCheck]] = {}
     if function := definition(code):
         tree = tree_of(code)
@@ -33,7 +33,7 @@ def line_checks(code: CodeType) -> dict[int, list[LineCheck]]:
                 typed = segment(code, node)
                 mistyped = partial(python_slips.mistyped_number, typed, tree.parents[node])
                 found.setdefault(ON_ENTRY, []).append(partial(_apply, mistyped, node))
-            for rule in _rules_for(node, tree.parents[node], function, code):
+            for rule in _rules_for(node, tree.parents[node], function, code, texts):
                 if not any(isinstance(outer, _HAS_OWN_NAMES) for outer in tree.around(node)):
                     line = getattr(node, "lineno", 0)
                     found.setdefault(line, []).append(partial(_apply_if_reached, rule, node))
@@ -65,7 +65,7 @@ def clause(remark: str) -> str:
 
 
 def _rules_for(
-    node: ast.AST, parent: ast.AST, function: ast.FunctionDef, code: CodeType
+    node: ast.AST, parent: ast.AST, function: ast.FunctionDef, code: CodeType, texts: list[set[str]]
 ) -> Iterator[Rule]:
     match node:
         case ast.Tuple() if python_slips.is_split_number(node, parent, segment(code, node)):
@@ -105,6 +105,9 @@ def _rules_for(
                 yield python_slips.reset_in_loop
         case ast.Compare(_, [ast.Eq() | ast.NotEq()], [other]) if ast.unparse(other) in _NANS:
             yield array_slips.compared_with_nan
+        case ast.Compare(ast.Name(), [ast.Eq() | ast.NotEq() | ast.In()], [other]):
+            if isinstance(other, ast.Constant | ast.Tuple | ast.List):
+                yield partial(python_slips.never_equal, texts)
         case ast.Assign(_, ast.Tuple([_])):
             yield python_slips.stray_comma
         case ast.BoolOp(ast.Or(), [ast.Compare(_, [ast.Eq()]), *_, ast.Constant(str(s))]) if s:

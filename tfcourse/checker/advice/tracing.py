@@ -2,12 +2,13 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from tfcourse.checker.advice.silent_errors import ON_ENTRY, LineCheck, line_checks
+from tfcourse.checker.key import Case
 from tfcourse.checker.recording import MAX_LINES, Assignments
 from tfcourse.checker.watching import DRIVER_FILE, is_learners
 
@@ -22,6 +23,16 @@ class NoneReturn(NamedTuple):
     nested: bool
 
 
+def _texts(cases: Sequence[Case]) -> list[set[str]]:
+    """For each input that is text, the values that it has in these cases."""
+    found: dict[str, set[str]] = {}
+    for case in cases:
+        for name, value in case.inputs.items():
+            if type(value) is str:
+                found.setdefault(name, set()).add(value)
+    return list(found.values())
+
+
 class Tracer:
     """What was seen while an answer ran. All but `remarks` are of the latest case.
 
@@ -32,7 +43,7 @@ class Tracer:
         none_returns: The learner's functions that returned None, in order.
     """
 
-    def __init__(self, answer: Any = None) -> None:
+    def __init__(self, answer: Any = None, cases: Sequence[Case] = ()) -> None:
         self.remarks: dict[LineCheck, str] = {}
         self.assignments = Assignments()
         self.results: list[Any] = []
@@ -40,6 +51,7 @@ class Tracer:
         function = getattr(answer, "forward", answer)
         self._answer = getattr(function, "__code__", None)
         self._globals = getattr(function, "__globals__", None)
+        self._texts = _texts(cases)
         self._calls: list[tuple[Any, Assignments]] = []
         self._returned: dict[tuple[FrameType, int], Any] = {}
         self._checks: dict[CodeType, dict[int, list[LineCheck]]] = {}
@@ -141,7 +153,7 @@ class Tracer:
         with suppress(Exception):  # advice must never change a verdict
             if code not in self._checks:
                 self._checks[code] = {}
-                self._checks[code] = line_checks(code)
+                self._checks[code] = line_checks(code, self._texts)
             for check in self._checks[code].get(line, []):
                 if check not in self.remarks and (remark := check(frame)):
                     self.remarks[check] = remark
