@@ -24,6 +24,9 @@ HEADS = {
     "merge_pair": "ids, first, second, new",
     "mean_pool": "states, mask",
     "top_p": "probs, p",
+    "run_stack": "x, blocks, final_norm, placement",
+    "dropout": "x, rate, training, draws",
+    "training_pairs": "ids, starts, length",
     "rope": "x, positions, base=10000.0",
     "cached_attention": "q, k, v, cache",
     "block_parameters": "width, hidden",
@@ -42,6 +45,34 @@ softmax | return x.sum(dim=-1) | `axis=`
 softmax | return x.max(-1, keepdim=True) | `keepdims=`
 softmax | return x.sum(axsi=-1) | Did you mean `axis=`
 softmax | return x.exp() | np.exp(x)
+softmax | return x.max(-1, True) | by name
+softmax | return np.cumsum(x, -1, 1) | for its `dtype`
+softmax | return x.astype("boolean") | no such type
+softmax | return np.bincount(x, x, x) | `np.bincount(x, x, x)`, where `x` is an array of shape
+gelu | return 0,5 * x | inside a number
+causal_mask | return np.tril((queries, keys)) | does not take a shape
+attention | return q / np.sqrt(q.shape) | Pick one
+attention | return np.where(mask, q, 0) | for False everywhere
+attention | if mask is None: q * 2¶return q | thrown away
+run_stack | return x if placement == "Pre" else -x | given as `"post"` or `"pre"`
+dropout | return x if training == "False" else -x | equals no text
+training_pairs | return ids[starts[:, None] + np.arange(length)] | two are needed
+attention | return q, v | several values
+merge_pair | del ids[0] | length is fixed
+merge_pair | return ids[0, 2] | use a colon
+merge_pair | return [ids[0] == first & ids[0] == second] | its own brackets
+merge_pair | return [ids[0] is first] | use `==`
+greedy | return model.forward(prompt) | call it directly
+sinusoidal | return np.array(length)[:, None] | `arange`
+sinusoidal | np.zeros(3)(0) = 1 | square brackets | `==`.
+next_token_loss | return logits[:-1][ids + 9] | picks rows again
+gpt2_block | return weights[norm1] | `["norm1"]`
+cached_attention | cache.append(k) | under a key
+count_weights | return np.ones(2) in [np.ones(2)] | very same object | np.where
+cross_attention | return x.masked_fill(-1e9) | cannot be called with | whole number
+masked_token_loss | F.cross_entropy(ids[0], model(ids)[0]) | scores first | `.long()`
+train_steps | model.backward() | belongs to the loss
+train_steps | out = []¶out.append(torch.ones(1).item)¶return out | the method itself
 softmax | return x.unsqueeze(0) | expand_dims
 softmax | return torch.exp(x) | is a NumPy array
 softmax | return np.softmax(x) | NumPy has no `softmax` | Did you mean
@@ -71,6 +102,23 @@ softmax | return exp(x) | `np.exp`
 softmax | y = x + 1¶raise NotImplementedError | Delete
 softmax | raise NotImplementedError¶return x | Delete
 gelu | return x ^ 3 | `**`
+gelu | return 1 / (1 + e ** -x) | `np.exp(...)`
+gelu | return x * [1 + np.tanh(x)] | use round ones
+gelu | return np.log(x, np.e) | works on 1 value
+gelu | y = x¶+ 1¶return y | no part of the line above | thrown away
+gelu | return x + 10e-8 | ten times `1e-8`
+gelu | return np.where(x == np.nan, 0, x) | `isnan`
+gelu | return np.where(x > 0, x, "-inf") + 1 | `float("-inf")`
+gelu | return len({x}) | cannot be one
+gelu | y = x,¶return y | the comma at the end
+gelu | return x * ("a" == pre) | `"pre"`
+gelu | return x if "a" == "b" or "c" else 0 | its own comparison
+split_heads | return np.append(x, x) | has no `axis`
+split_heads | return x.transpose(7, 7, 9) | does not take lengths
+merge_pair | for i in range(2):¶    if i:¶        i += 1¶return [0] | skips nothing
+merge_pair | for i in ids:¶    out = []¶    out.append(i)¶return out | above the loop
+mean_pool | for a, b, c in states, mask:¶    pass | `zip`
+causal_mask | return queries.shape | a length already
 gelu | return 0.5 * x(1 + x) | `*`
 gelu | return 0.5(x + 1) | `*`
 gelu | return x if x > 0 else 0 | np.where
@@ -197,6 +245,9 @@ S¶self.norm = nn.Layernorm(width) | return x | `nn.LayerNorm`
 S¶self.up = nn.Linear(width) | return x | out_features
 S¶self.up = nn.Linear(width, width / 2) | return x | `//`
 S¶self.up = nn.Linear(7, width) | return self.up(x) | 7
+S¶self.up = nn.Linear(width, width) | h = nn.GELU(self.up(x))¶return self.up(h) | builds a layer
+S¶self.up = nn.Parameter(width, width) | return x | wraps one tensor
+S¶self.up = nn.GELU(True) | return self.up(x) | `approximate` must be text
 S¶self.up = nn.Linear(width, width), | return self.up(x) | comma
 S¶self.up = nn.Linear(width, width)¶raise NotImplementedError | return x | Delete
 S¶self.up = nn.Linear(width, width) | raise NotImplementedError | `forward` is not written
@@ -263,6 +314,16 @@ def test_a_class_in_the_wrong_form(check, old, new, must):
     assert must in check(block("S", "return x").replace(old, new)).summary
 
 
+def test_a_slip_on_several_lines_is_pointed_out_once(check):
+    summary = check(function("gelu", "y = x + 10e-8¶return y + 10e-8")).summary
+    assert summary.count("ten times") == 1
+
+
+def test_a_librarys_generated_methods_do_not_use_up_the_tracing(check):
+    body = "import inspect¶[*map(inspect.Arguments, *[range(500)] * 3)]¶x + 1¶return x"
+    assert "thrown away" in check(function("gelu", body)).summary
+
+
 def test_a_driver_that_trips_over_none_blames_the_missing_return(check):
     result = check(function("cached_attention", "if len(q) > 99:¶    return v"))
     assert "without reaching a `return`" in result.summary
@@ -277,6 +338,18 @@ def test_a_driver_that_trips_over_none_blames_the_missing_return(check):
         ("softmax", "for row in x:¶    if x.ndim:¶        return x"),
         ("softmax", "y = x.copy()¶y.sort()¶np.exp(y, out=y)¶return y"),
         ("greedy", "return list(prompt) + [1]"),
+        ("run_stack", "return x if placement in ('pre', 'before') or placement == 'post' else 0"),
+        ("attention", "if mask is not None: q = np.where(mask, 1, 0)¶return q"),
+        ("attention", "return q if mask is None else np.where(mask, 1, 0)"),
+        ("count_weights", "a, b, *_ = [*weights.values()] * 2¶return a is b"),
+        ("gelu", "a, b = 1,2 * x¶return x[0,0 + 0] if x.ndim == 2 else b"),
+        ("greedy", "return np.append(prompt, 1)"),
+        ("greedy", "for i in range(2):¶    i += 1¶    prompt = prompt + i¶return prompt"),
+        (
+            "greedy",
+            "for i in prompt:¶    row = []¶    row.append(i)¶    end += len(row)¶return row",
+        ),
+        ("gelu", "shape = (x.size,)¶return np.full(shape, 10e3 + float('-inf'))"),
     ],
 )
 def test_code_that_may_be_meant_gets_no_remark(check, name, body):

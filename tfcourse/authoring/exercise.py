@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from tfcourse.authoring.chapters import Section, section_of
+from tfcourse.authoring.explanations import EXPLANATIONS
 from tfcourse.checker.key import Case
 from tfcourse.utils.errors import UserError
 
@@ -89,6 +90,12 @@ class Exercise:
         if id in self._mistake_edits:
             raise UserError(f"Two mistakes are named {id!r}.")
         self._mistake_edits[id] = (" ".join(explanation.split()), edits)
+
+    def shared_mistake(self, id: str, edits: dict[str, str]) -> None:
+        """Add a mistake that several exercises have, with its text from `explanations.py`."""
+        if id not in EXPLANATIONS:
+            raise UserError(f"No shared mistake is named {id!r}.")
+        self.mistake(id, edits, EXPLANATIONS[id])
 
     def variant(self, ids: str | Sequence[str], edits: dict[str, str]) -> None:
         """Add another way of making a mistake, or of making several whose own edits collide."""

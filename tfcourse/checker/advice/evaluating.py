@@ -8,7 +8,7 @@ import ast
 import inspect
 import operator
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType, MethodType
 from typing import Any
 
@@ -23,13 +23,16 @@ from tfcourse.checker.advice.values import (
     is_number,
 )
 
+Value = Callable[[ast.AST], Any]
+"""`evaluate`, in some frame."""
 _OPERATORS: dict[type, Any] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: operator.pow},
     **{ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod},
     **{ast.MatMult: operator.matmul, ast.BitAnd: operator.and_, ast.BitOr: operator.or_},
     **{ast.USub: operator.neg, ast.Invert: operator.invert, ast.Eq: operator.eq},
     **{ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt},
-    ast.GtE: operator.ge,
+    **{ast.GtE: operator.ge, ast.Is: operator.is_, ast.IsNot: operator.is_not},
+    ast.Not: operator.not_,
 }
 _PURE = """
 abs all amax any append arange argmax argmin argsort array asarray astype bool ceil clip clone

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from tfcourse.checker.advice.source import definition, last_name, own_nodes, quote, tree_of
-from tfcourse.checker.advice.values import is_class, is_function, is_layer
-from tfcourse.checker.advice.witness import Witness
+from tfcourse.checker.advice.tracing import Tracer
+from tfcourse.checker.advice.values import is_class, is_function, is_layer, is_many
 
 _IN_PLACE = ("append", "extend", "sort", "reverse", "insert", "update", "fill", "resize", "shuffle")
 
 
-def missing_result(answer: Any, witness: Witness, returned_none: bool) -> str:
+def missing_result(answer: Any, tracer: Tracer, returned_none: bool) -> str:
     """Why the answer returned None, if it is known to have done so."""
     with suppress(Exception):
         code = getattr(answer, "forward", answer).__code__
-        lines = [line for each, line, inner in witness.gave_none if each is code and not inner]
+        lines = [line for each, line, nested in tracer.none_returns if each is code and not nested]
         if lines or returned_none:
             line = lines[-1] if lines else 0
             passed_on = _returned_on(definition(code), line)
-            for helper, last, inner in witness.gave_none[::-1]:
+            for helper, last, nested in tracer.none_returns[::-1]:
                 if (
-                    inner
+                    nested
                     and isinstance(passed_on, ast.Call)
                     and last_name(passed_on) == helper.co_name
                 ):
@@ -70,8 +70,8 @@ def why_none(code: CodeType, line: int) -> str:
         return ""
     if (returned := _returned_on(function, line)) is None:
         return (
-            f"For this input, {name} came to its end without reaching a `return`. Check how far "
-            "each one is indented, so that every path through your `if`s and loops meets one."
+            f"For this input, {name} came to its end without reaching a `return`. Every path "
+            "through your `if`s and loops must meet one: check their conditions and indentation."
         )
     if isinstance(returned, ast.Constant):
         return f"The `return` on line {line} has nothing after it but None. Put your result there."
@@ -123,6 +123,8 @@ def not_numbers(value: Any) -> str:
             return f"{where} text. Return the numbers themselves, without quotes or formatting."
         if type(each) is set:
             return f"{where} a set, which curly brackets make. Use round or square ones."
+    if type(value) is tuple and len(value) > 1 and all(map(is_many, value)):
+        return "A comma after `return` hands back several values. Return only those asked for."
     if len({type(each) in (list, tuple) or getattr(each, "ndim", 0) > 0 for each in items}) > 1:
         return "The result mixes single numbers with lists or arrays, so it makes no one array."
     return ""

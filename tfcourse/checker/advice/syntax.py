@@ -2,7 +2,7 @@
 
 import re
 
-from tfcourse.checker.advice.scene import Scene
+from tfcourse.checker.advice.context import ErrorContext
 
 _BY_MESSAGE = {
     "expected an indented block": "The lines under one that ends in `:` must be indented further "
@@ -25,6 +25,8 @@ _BY_MESSAGE = {
     "follows keyword argument": "Arguments without a name must come before those with one.",
     "forgot a comma": "Two values stand side by side. Put a comma between them, or an operator "
     "such as `*`, and check that every bracket before them is closed.",
+    "assign to function call": "Round brackets call a function, and a call cannot be assigned "
+    "to. To set an item, use square brackets.",
     "expected 'else'": "An `if` inside an expression needs an `else` too.",
 }
 _BY_LINE = {
@@ -45,9 +47,9 @@ _BY_LINE = {
 }
 
 
-def unreadable(scene: Scene) -> str:
+def unreadable(context: ErrorContext) -> str:
     """A `SyntaxError`, or one of its kinds."""
-    if not isinstance(error := scene.error, SyntaxError):
+    if not isinstance(error := context.error, SyntaxError):
         return ""
     message, line = error.msg or "", (error.text or "").partition("#")[0].strip()
     for phrase, advice in _BY_MESSAGE.items():
