@@ -25,6 +25,8 @@ _HOLDS_ANSWERS = tuple(
 def is_learners(frame: FrameType) -> bool:
     """Whether a frame runs the learner's own code."""
     file = frame.f_code.co_filename
+    if file == "<string>":  # generated, as a dataclass's methods are
+        file = frame.f_globals.get("__file__") or file
     installed = "site-packages" in file or "dist-packages" in file
     return not installed and not file.startswith(_NOT_THE_LEARNERS)
 
