@@ -85,7 +85,7 @@ class Sandbox:
 def best_sandbox(secrets: Sequence[Path] = ()) -> Sandbox:
     """The tightest that works. `secrets` are hidden even inside Python's own folders."""
     # A worker cannot save bytecode, and starts often.
-    compileall.compile_dir(PACKAGE / "checker", quiet=2)
+    compileall.compile_dir(PACKAGE, quiet=2)
     for sandbox in _candidates([path.resolve() for path in secrets]):
         try:
             with tempfile.TemporaryDirectory() as folder:

@@ -148,7 +148,7 @@ class RemoteKernel:
         self.kill()
         enter = self._resources.enter_context
         folder = enter(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        code = f"import {WORKER} as worker; worker.main()"
+        code = f"import gc; gc.disable(); import {WORKER} as worker; worker.main()"
         self._process = enter(self.sandbox.start(["-c", code], Path(folder)))
         self._preloaded = preload
         job = {"files": self.files, "preload": sorted(preload), "forks": worker.FORKS}

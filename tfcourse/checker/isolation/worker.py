@@ -145,6 +145,7 @@ def main() -> None:
     sys.path.append("")  # the student's other files
     del job["files"], sys.argv[1:]
     gc.freeze()  # or each fork's first collection would copy every page
+    gc.enable()  # it was off to speed the imports up
     while job["forks"] and (child := os.fork()):
         if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != FINISHED:
             os._exit(1)
