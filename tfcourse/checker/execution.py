@@ -5,22 +5,21 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from math import inf
 from types import CodeType
 
+from tfcourse.checker.assessing import NOT_ON_FRESH_INPUTS, assess
 from tfcourse.checker.dataflow import IMPORTS
 from tfcourse.checker.extraction import Program
 from tfcourse.checker.files import Statement
-from tfcourse.checker.judging import judge
 from tfcourse.checker.kernel import Kernel, KernelDied, Stopped, compile_statement
-from tfcourse.checker.key import Key, Outcome, exercise_names, load_key
+from tfcourse.checker.key import Key, Outcome
 from tfcourse.checker.result import Result
 from tfcourse.checker.running import failure
 
-NOT_ON_FRESH_INPUTS = "It is right on the practice inputs, but not on fresh ones of the same kind."
 OUT_OF_TIME = "The files' code took so long in all that this answer was never reached."
 IMPORT_SECONDS = 30
 END = -1
@@ -180,37 +179,16 @@ class Execution:
 
     def _judged(self, kernel: Kernel, step: Step) -> Result | None:
         if step not in self.judged:
+            name, setting = step[1], self.setting
             self._mind_deadline()
             started = time.monotonic()
             try:
-                self.judged[step] = self._judge(kernel, step[1])
+                self.judged[step] = assess(kernel, name, setting.keys, setting.fresh.get(name))
             except Stopped as stop:
-                self.judged[step] = Result(step[1], "wrong", str(stop))
+                self.judged[step] = Result(name, "wrong", str(stop))
                 if isinstance(stop, KernelDied):
                     self.answer_died = True
                     raise
             finally:
                 self.judging_seconds += time.monotonic() - started
         return self.judged[step]
-
-    def _judge(self, kernel: Kernel, name: str) -> Result | None:
-        seen = {name}
-
-        def verdict(*path: str) -> Result | None:
-            def earlier(other: str) -> Result | None:
-                if other in seen or other not in {*self.setting.keys, *exercise_names()}:
-                    return None
-                seen.add(other)
-                return verdict(*path, other)
-
-            key = self.setting.keys.get(path[-1]) or load_key(path[-1])
-            attempt = kernel.attempt(path, key)
-            return None if attempt is None else judge(key, attempt, earlier)
-
-        result, fresh = verdict(name), self.setting.fresh.get(name)
-        if result and fresh:
-            attempt = kernel.attempt([name], fresh, explain=False)
-            if attempt is None or not judge(replace(fresh, probes=[]), attempt):
-                # No evidence: it would give away a fresh case's answer before a regrade.
-                return Result(name, "wrong", NOT_ON_FRESH_INPUTS)
-        return result

@@ -46,6 +46,12 @@ def judge(key: Key, attempt: Attempt, earlier: Earlier = lambda _name: None) -> 
     )
 
 
+def is_right(key: Key, attempt: Attempt) -> bool:
+    """Whether `judge` would pass an attempt, without the work of saying why not."""
+    pairs = zip(attempt.outcomes, key.expected, strict=True)
+    return not attempt.shortcut and all(agree(key, o.value, e) and not o.changed for o, e in pairs)
+
+
 def _unsaid(remarks: tuple[str, ...], said: str) -> tuple[str, ...]:
     """A remark may be an error's cause, or only repeat its advice, and so end in its remedy."""
     return tuple(each for each in remarks if each.rpartition(". ")[2] not in said)

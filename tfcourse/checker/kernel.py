@@ -122,7 +122,8 @@ def _replaces(value: Any, answer: Any) -> bool:
 
 def _run_plainly(answer: Callable[..., Any], key: Key) -> Attempt:
     run, watch, outcomes = runner(answer, key.name, key.driver), Watch(key, answer), []
-    for case in key.cases:
-        with watch.watching() if case is key.cases[0] else nullcontext():
+    for number, case in enumerate(key.cases):
+        watched = number in (0, len(key.cases) - 1) and key.kind != "design it"
+        with watch.watching() if watched else nullcontext():
             outcomes.append(run(case))
     return Attempt(outcomes, [], watch.shortcut)

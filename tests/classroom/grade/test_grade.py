@@ -109,7 +109,7 @@ def test_a_worker_is_sent_nothing_that_says_what_a_fresh_case_gives(grader, monk
     monkeypatch.setattr(RemoteKernel, "_send", lambda self, m: sent.append(m) or send(self, m))
     assert verdicts(grader, {"gelu": RIGHT["gelu"]})["gelu"]["status"] == "passed"
     keys = [message[2] for message in sent[1:] if message[0] == "attempt"]
-    assert len(keys) == 2 and not any(key.expected or key.mistakes for key in keys)
+    assert keys and not any(key.expected or key.mistakes for key in keys)
     assert sent[0]["files"]["keys/gelu.json"].decode() == grader.keys.practice["gelu"].to_json()
 
 

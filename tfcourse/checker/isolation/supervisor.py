@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -75,7 +76,7 @@ class RemoteKernel:
         self.files, self.limits, self.sandbox = dict(files), limits, sandbox
         self._process: subprocess.Popen[bytes] | None = None
         self._preloaded: set[str] = set()
-        self._resources = ExitStack()
+        self._resources, self._deadline = ExitStack(), inf
 
     @contextmanager
     def started(
@@ -132,17 +133,9 @@ class RemoteKernel:
 
     def kill(self) -> None:
         """End the worker and all that it started, and remove its folder."""
-        self._signal()
         with suppress(BrokenPipeError):
             self._resources.close()
         self._process = None
-
-    def _signal(self) -> None:
-        if process := self._process:
-            with suppress(ProcessLookupError, PermissionError):
-                if hasattr(os, "killpg"):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.kill()
 
     def _start(self, preload: set[str]) -> None:
         self.kill()
@@ -150,7 +143,10 @@ class RemoteKernel:
         folder = enter(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         code = f"import gc; gc.disable(); import {WORKER} as worker; worker.main()"
         self._process = enter(self.sandbox.start(["-c", code], Path(folder)))
-        self._preloaded = preload
+        self._preloaded, ended = preload, threading.Event()
+        self._resources.callback(_kill, self._process)
+        self._resources.callback(ended.set)
+        threading.Thread(target=self._watch, args=(self._process, ended), daemon=True).start()
         job = {"files": self.files, "preload": sorted(preload), "forks": worker.FORKS}
         self._send(job | vars(self.limits) | {"processes": _processes()})
         if not self._is_ready(STARTUP_SECONDS):
@@ -164,31 +160,34 @@ class RemoteKernel:
     def _send(self, message: Any) -> None:
         assert self._process and self._process.stdin
         # A worker that has stopped reading must not hold us up. The next read tells what happened.
-        with suppress(OSError), self._killed_after(STARTUP_SECONDS):
+        self._deadline = time.monotonic() + STARTUP_SECONDS
+        with suppress(OSError):
             self._process.stdin.write(pickle.dumps(message))
             self._process.stdin.flush()
+        self._deadline = inf
 
     def _receive(self, seconds: float, limit: float) -> tuple[str, Any]:
         assert self._process and self._process.stdout
-        with self._killed_after(seconds) as timed_out:
-            line = self._process.stdout.readline(worker.MAX_REPLY_BYTES + 2)
-        if timed_out.is_set() or seconds <= 0 or not line.endswith(b"\n"):
-            why = "time" if timed_out.is_set() or seconds <= 0 else "output" if line else "crash"
+        deadline = self._deadline = time.monotonic() + seconds
+        line = self._process.stdout.readline(worker.MAX_REPLY_BYTES + 2)
+        self._deadline = inf
+        if (late := time.monotonic() > deadline) or not line.endswith(b"\n"):
+            why = "time" if late else "output" if line else "crash"
             raise KernelDied(_STOPS[why].format(limit))
         return parse_reply(line)
 
-    @contextmanager
-    def _killed_after(self, seconds: float) -> Iterator[threading.Event]:
-        def give_up() -> None:
-            timed_out.set()
-            self._signal()
+    def _watch(self, process: "subprocess.Popen[bytes]", ended: threading.Event) -> None:
+        """Killing the worker is the one way to end a blocked read on every system."""
+        while not ended.wait(0.1):
+            if time.monotonic() > self._deadline:
+                _kill(process)
 
-        timed_out, timer = threading.Event(), threading.Timer(seconds, give_up)
-        timer.start()
-        try:
-            yield timed_out
-        finally:
-            timer.cancel()
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
 
 
 def _slow_imports(statements: Sequence[Statement], keys: Sequence[Key]) -> set[str]:
