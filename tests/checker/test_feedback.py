@@ -141,6 +141,15 @@ def test_checking_leaves_the_notebooks_random_stream_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
+def test_a_notebooks_default_dtype_neither_counts_nor_changes():
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert edited("Block", "norm1", "first").passed
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_a_learners_text_stays_text():
     def gelu(x):
         raise ValueError("<script>alert(1)</script>")

@@ -15,6 +15,7 @@ from tfcourse.utils.errors import UserError
 from tfcourse.utils.textfiles import decode_text
 
 _PYTHON_CELL_MAGIC = re.compile(r"\A(\s*)%%(?:time|timeit|capture|prun)\b.*")
+_TIME_MAGIC = re.compile(r"^([ \t]*(?:\w[\w, ]*= *)?)%time +(?=\S)", re.M)
 _STATEMENT_START = re.compile(r"^(?=(?:def|class|import|from)\s|@|\w[\w, ]*=|tfcourse\.)", re.M)
 SECTION = "# %% tfcourse "
 """Begins each cell of the website's answer file."""
@@ -187,4 +188,5 @@ def _from_jupyter(code: str) -> str:
         from IPython.core.inputtransformer2 import TransformerManager
     except ImportError:  # in the page, where none of those run either
         return code
-    return TransformerManager().transform_cell(code)
+    # As a magic, a timed statement would be a string, which hides the names that it uses.
+    return TransformerManager().transform_cell(_TIME_MAGIC.sub(r"\1", code))

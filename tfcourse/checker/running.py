@@ -101,13 +101,18 @@ def _call_directly(answer: Callable[..., Any], /, **inputs: Any) -> Any:
 
 
 @contextmanager
-def _own_random_stream() -> Iterator[None]:
-    """Building a module draws random weights, which must not shift the notebook's later cells."""
-    if torch := sys.modules.get("torch"):
+def _own_torch_state() -> Iterator[None]:
+    """A case neither depends on the notebook's default dtype nor shifts its random stream."""
+    if not (torch := sys.modules.get("torch")):
+        yield
+        return
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
         with torch.random.fork_rng(devices=[]):
             yield
-    else:
-        yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 def _run_case(
@@ -122,7 +127,7 @@ def _run_case(
     inputs, returned = deepcopy(case.inputs), []
     try:
         # The verdict speaks of NaN better than a warning does.
-        with np.errstate(all="ignore"), _own_random_stream():
+        with np.errstate(all="ignore"), _own_torch_state():
             returned.append(drive(answer, **inputs))
             if tracer:
                 tracer.select_call(returned[0])

@@ -1,7 +1,6 @@
 """An answer earns its mark if it passes at its last check, or at the end of its file."""
 
 import json
-import time
 from dataclasses import replace
 
 import pytest
@@ -63,6 +62,8 @@ PASSES = {
     "writefile below": ["from helpers import cube\n" + CUBED + CHECK, WRITES],
     "appended": [WRITES, "%%writefile -a helpers.py\n\ncubed = cube", "%run helpers.py", CUBED],
     "time magic": ["%time cube = lambda x: x**3", "%matplotlib inline\n%pip install x", CUBED],
+    "timed check": [GELU, "import tfcourse\n%time tfcourse.check(gelu)", RELU],
+    "timed result": [GELU, "import tfcourse\nok = %time tfcourse.check(gelu)", RELU],
     "method call": ["p = []\np.append(3)", GELU.replace("x**3", "x ** p[0]")],
     "set by a function": ["def set():\n global p; p = 3\nset()", GELU.replace("**3", "**p")],
     "rebound later": ["p = 3", GELU.replace("**3", "**p") + CHECK, "p = 2"],
@@ -131,11 +132,9 @@ def test_a_line_that_the_answer_needs_and_that_hangs_is_named(grader):
     assert "Stopped after 1 seconds" in result.summary and "p = time.sleep" in result.evidence
 
 
-def test_time_for_a_whole_submission_runs_out(grader, monkeypatch):
-    now = time.monotonic
-    started = now()
-    monkeypatch.setattr(time, "monotonic", lambda: started + 1e6 * (now() - started))
-    assert mark(grader, work=[GELU]).result("gelu").summary == OUT_OF_TIME
+def test_time_for_a_whole_submission_runs_out(grader):
+    hurried = replace(grader, limits=Limits(total_seconds=1e-9))
+    assert mark(hurried, work=[GELU]).result("gelu").summary == OUT_OF_TIME
 
 
 def test_the_books_experiments_are_not_run(grader, monkeypatch):
