@@ -97,7 +97,7 @@ softmax | y = x¶return | nothing after it
 softmax | if x.ndim > 5:¶    return x | without reaching
 softmax | return softmax | without calling
 softmax | return x.shape() | without brackets
-softmax | return numpy.exp(x) | import numpy
+softmax | return numpy.exp(x) | under the name `np`
 softmax | return exp(x) | `np.exp`
 softmax | y = x + 1¶raise NotImplementedError | Delete
 softmax | raise NotImplementedError¶return x | Delete
