@@ -3,9 +3,11 @@
 import re
 import subprocess
 import sys
+from contextlib import suppress
 
 import nbformat
 import numpy as np
+import psutil
 import pytest
 from building import environment
 from playwright.sync_api import expect
@@ -40,8 +42,10 @@ def lab(tmp_path):
             found = (re.search(r"http://127\S+token=\w+", line) for line in server.stderr)
             yield next(filter(None, found))[0]
         finally:
-            server.terminate()
-            server.communicate()
+            # Asked to stop, JupyterLab can wait for ever on one of its threads.
+            for process in [*psutil.Process(server.pid).children(recursive=True), server]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
 def test_every_kind_of_output_reads_as_sentences(browser, lab, tmp_path):
