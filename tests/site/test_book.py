@@ -28,11 +28,12 @@ def leaks(folder):
     found = {}
     for path in folder.rglob("*"):
         if path.is_file() and "vendor" not in path.parts and path.suffix != ".whl":
-            text = path.read_text("utf-8", errors="replace")
+            texts = [path.read_text("utf-8", errors="replace")]
             if path.suffix == ".zip":
                 with zipfile.ZipFile(path) as archive:
-                    text = "".join(archive.read(name).decode() for name in archive.namelist())
-            if names := leaked_solutions(text, markup=path.suffix == ".html"):
+                    texts = [archive.read(name).decode() for name in archive.namelist()]
+            markup = path.suffix == ".html"
+            if names := {name for text in texts for name in leaked_solutions(text, markup)}:
                 found[path.relative_to(folder).as_posix()] = names
     return found
 
@@ -102,6 +103,13 @@ def test_each_exercises_section_is_at_the_address_that_reports_link_to(site):
     for name in EXERCISES:
         page, _, anchor = section_of(name).address("book").removeprefix("book/").partition("#")
         assert f'id="{anchor}"' in (site / page).read_text("utf-8"), name
+
+
+def test_a_solution_inside_an_archive_is_found(tmp_path):
+    with zipfile.ZipFile(tmp_path / "package.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("first.py", "import numpy")
+        archive.writestr("second.py", EXERCISES["attention"].solution_source)
+    assert "attention" in leaks(tmp_path)["package.zip"]
 
 
 def test_solutions_are_in_closed_folds_and_nowhere_else(site):
