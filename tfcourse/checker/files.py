@@ -15,7 +15,9 @@ from tfcourse.utils.errors import UserError
 from tfcourse.utils.textfiles import decode_text
 
 _PYTHON_CELL_MAGIC = re.compile(r"\A(\s*)%%(?:time|timeit|capture|prun)\b.*")
-_TIME_MAGIC = re.compile(r"^([ \t]*(?:\w[\w, ]*= *)?)%time +(?=\S)", re.M)
+_TIME_MAGIC = re.compile(
+    r"""get_ipython\(\)\.run_line_magic\('time', ('(?:[^'\\]|\\.)+'|"(?:[^"\\]|\\.)+")\)$""", re.M
+)
 _STATEMENT_START = re.compile(r"^(?=(?:def|class|import|from)\s|@|\w[\w, ]*=|tfcourse\.)", re.M)
 SECTION = "# %% tfcourse "
 """Begins each cell of the website's answer file."""
@@ -188,5 +190,6 @@ def _from_jupyter(code: str) -> str:
         from IPython.core.inputtransformer2 import TransformerManager
     except ImportError:  # in the page, where none of those run either
         return code
+    transform = TransformerManager().transform_cell
     # As a magic, a timed statement would be a string, which hides the names that it uses.
-    return TransformerManager().transform_cell(_TIME_MAGIC.sub(r"\1", code))
+    return _TIME_MAGIC.sub(lambda m: transform(ast.literal_eval(m[1])).strip(), transform(code))

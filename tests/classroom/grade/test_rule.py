@@ -64,6 +64,11 @@ PASSES = {
     "time magic": ["%time cube = lambda x: x**3", "%matplotlib inline\n%pip install x", CUBED],
     "timed check": [GELU, "import tfcourse\n%time tfcourse.check(gelu)", RELU],
     "timed result": [GELU, "import tfcourse\nok = %time tfcourse.check(gelu)", RELU],
+    "modulo time": ["%env A=1\ntime = 4\np = (7\n%time + 0)", GELU.replace("**3", "**p")],
+    "magic in a string": [
+        "%env A=1\np = '''\n%time x'''.count('%') * 3",
+        GELU.replace("**3", "**p"),
+    ],
     "method call": ["p = []\np.append(3)", GELU.replace("x**3", "x ** p[0]")],
     "set by a function": ["def set():\n global p; p = 3\nset()", GELU.replace("**3", "**p")],
     "rebound later": ["p = 3", GELU.replace("**3", "**p") + CHECK, "p = 2"],
