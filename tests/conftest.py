@@ -1,6 +1,7 @@
 import os
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from browsing import NO_CHROMIUM, chromium, find_chromium, serving
@@ -21,7 +22,9 @@ hide_bars()
 
 @pytest.fixture(scope="session")
 def site():
-    """The built website."""
+    """The built website, or the one that TFCOURSE_SITE names."""
+    if built := os.environ.get("TFCOURSE_SITE"):
+        return Path(built)
     make_book("SOLUTIONS=1", "OFFLINE=0", "OUT=.")
     return ROOT / "_build" / "html"
 

@@ -12,6 +12,8 @@ from sphinx.util import logging
 
 CDN = "https://cdn.jsdelivr.net/npm"
 SERVED = {
+    "@huggingface/jinja": ["dist/index.js", "LICENSE"],
+    "@huggingface/tokenizers": ["dist/tokenizers.min.mjs", "LICENSE"],
     "codejar": ["dist/codejar.js", "LICENSE"],
     "mathjax": ["es5/tex-chtml.js", "es5/output/chtml/fonts/woff-v2", "LICENSE"],
     "prismjs": ["components/prism-core.min.js", "components/prism-python.min.js", "LICENSE"],
@@ -23,6 +25,7 @@ SERVED = {
         "python_stdlib.zip",
         "package.json",
     ],
+    "wabt": ["index.js", "LICENSE"],
 }
 
 logger = logging.getLogger(__name__)
