@@ -6,15 +6,16 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from tfcourse.site import assets, cells, downloads, execution, folds, launch
+from tfcourse.site import assets, cells, downloads, execution, folds, launch, your_model
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Sphinx's entry point."""
-    for part in (assets, cells, downloads, execution, folds, launch):
+    for part in (assets, cells, your_model, downloads, execution, folds, launch):
         part.setup(app)
     app.connect("config-inited", _add_static_files)
     app.add_css_file("tfcourse.css")
+    app.add_css_file("look.css", priority=900)  # after the theme's and the other extensions'
     app.add_js_file("theme.js", loading_method="defer")
     app.connect("html-page-context", _drop_thebe)
     app.connect("build-finished", _drop_icon_script)
