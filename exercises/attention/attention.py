@@ -50,6 +50,14 @@ def solution(q, k, v, mask=None):
     return weights @ v
 
 
+exercise.stand_in(
+    {
+        "np.exp(scores - scores.max(axis=-1, keepdims=True))": "softmax(scores)",
+        "    weights = weights / weights.sum(axis=-1, keepdims=True)\n": "",
+    }
+)
+
+
 @exercise.also_right
 def with_einsum(q, k, v, mask=None):
     scores = np.einsum("...qd,...kd->...qk", q, k) * k.shape[-1] ** -0.5

@@ -79,6 +79,7 @@ def cases(rng):
 
 
 BEND = "found * (1 + np.tanh((2 / np.pi) ** 0.5 * (found + 0.044715 * found**3))) / 2"
+exercise.stand_in({BEND: "gelu(found)"})
 exercise.mistake(
     "no-activation",
     {BEND: "found"},

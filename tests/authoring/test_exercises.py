@@ -36,6 +36,15 @@ FIXED_SIGNATURES = {
     "causal_mask": "(queries, keys)",
     "gpt2_parameters": "(layers, width, vocab, context)",
     "top_p": "(probs, p)",
+    "embed_tokens": "(ids, table)",
+    "add_positions": "(x, table, positions)",
+    "biased_attention": "(q, k, v, bias, mask=None)",
+    "relative_bias": "(ahead, table, bidirectional, reach)",
+    "post_norm_block": "(x, attend, mlp, norm1, norm2)",
+    "cross_block": "(x, attend, cross, mlp, norm1, norm2, norm3)",
+    "general_mlp": "(x, up, down, activation, gate=None)",
+    "extend_cache": "(cache, k, v)",
+    "sample_token": "(probs, draw)",
 }
 
 
@@ -97,6 +106,30 @@ def test_right_answers_pass(exercise):
     for source in [exercise.solution_source, *exercise.other_sources]:
         result = tfcourse.check(exercise.compile(source))
         assert result.passed and result.mistake is None, result.message
+
+
+STAND_INS_CALL = {"attention": "softmax", "biased_attention": "softmax", "feed_forward": "gelu"}
+
+
+@pytest.mark.parametrize(("name", "earlier"), STAND_INS_CALL.items())
+def test_a_stand_in_passes_by_calling_an_earlier_answer(name, earlier):
+    exercise, needed = EXERCISES[name], EXERCISES[earlier]
+    assert needed.place.order < exercise.place.order
+    source = f"{needed.solution_source}\n\n\n{exercise.stand_in_source}"
+    assert tfcourse.check(exercise.compile(source)).passed
+    assert "NameError" in tfcourse.check(exercise.compile(exercise.stand_in_source)).message
+
+
+def test_any_other_stand_in_is_the_solution():
+    edited = {name for name, e in EXERCISES.items() if e.stand_in_source != e.solution_source}
+    assert edited == set(STAND_INS_CALL)
+
+
+def test_a_stand_in_whose_edits_do_not_fit_is_refused(tmp_path):
+    text = EXERCISES["gelu"].path.read_text("utf-8") + 'exercise.stand_in({"absent": ""})\n'
+    write_files(tmp_path, {"gelu.py": text})
+    with pytest.raises(UserError, match="the stand-in edits text that the solution lacks"):
+        _ = load_exercises(tmp_path)["gelu"].stand_in_source
 
 
 @every_exercise

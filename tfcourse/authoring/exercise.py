@@ -63,6 +63,7 @@ class Exercise:
         init=False, default_factory=list
     )
     _habits: list[dict[str, str]] = field(init=False, default_factory=list)
+    _stand_in_edits: dict[str, str] = field(init=False, default_factory=dict)
 
     def starter(self, definition: Decorated) -> Decorated:
         """Mark the code that the learner starts from."""
@@ -107,6 +108,10 @@ class Exercise:
     def habit(self, edits: dict[str, str]) -> None:
         """Add a common way of writing the answer, so that mistakes are recognised alongside it."""
         self._habits.append(edits)
+
+    def stand_in(self, edits: dict[str, str]) -> None:
+        """Make the solution call earlier answers by name, where it stands in for a learner's."""
+        self._stand_in_edits |= edits
 
     def harmless(self, _reason: str, *texts: str) -> None:
         """Excuse the mutants whose changed line holds one of these texts: they are right too."""
@@ -165,6 +170,13 @@ class Exercise:
     def solution_source(self) -> str:
         """The solution, as a learner would write it."""
         return self._answer(self._only("solution"))
+
+    @property
+    def stand_in_source(self) -> str:
+        """What runs in a model until the learner has an answer. It may call earlier answers."""
+        if (source := _edited(self.solution_source, self._stand_in_edits)) is None:
+            raise UserError(f"{self.path}: the stand-in edits text that the solution lacks.")
+        return self._with_imports(source)
 
     @property
     def other_sources(self) -> list[str]:

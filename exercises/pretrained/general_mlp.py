@@ -1,0 +1,87 @@
+r"""One MLP for every model.
+
+Write `general_mlp(x, up, down, activation, gate=None)`. `x` is `(..., width)`, and so is the
+result. The other arguments are functions of one array: `up` and `gate` widen it, `down` narrows it,
+and `activation` bends each number. Any biases are inside them.
+
+- With no `gate`, this is the MLP of chapter 4: widen, bend, narrow.
+- With one, it is the gated MLP above, with `activation` in the place of SiLU.
+
+Leave `x` itself unchanged.
+"""
+
+import numpy as np
+
+from tfcourse.authoring import Case, Exercise
+
+exercise = Exercise(
+    difficulty=1,
+    minutes=4,
+    hints=[
+        "The layers are functions here, so call them, as in `up(x)`. No `@` is needed.",
+        "Test for `gate is None`. Both forms end with `down`, and differ only in what they give "
+        "it.",
+        "With a gate, the activation moves: it bends the gate's result, and `up`'s is left "
+        "straight.",
+    ],
+)
+
+
+@exercise.starter
+def general_mlp(x, up, down, activation, gate=None):
+    """x: (..., width). The rest are functions. Returns (..., width)."""
+    raise NotImplementedError
+
+
+@exercise.solution
+def solution(x, up, down, activation, gate=None):
+    """In the plain form, each hidden unit decides by its own value whether to speak. In the gated
+    form, one layer decides and another supplies the value. Everything else that tells these models'
+    MLPs apart is in the functions that are handed in."""
+    if gate is None:
+        return down(activation(up(x)))
+    return down(activation(gate(x)) * up(x))
+
+
+@exercise.also_right
+def with_one_path(x, up, down, activation, gate=None):
+    hidden = activation((gate or up)(x)).astype(float)
+    if gate:
+        hidden *= up(x)
+    return down(hidden)
+
+
+@exercise.also_right
+def one_token_at_a_time(x, up, down, activation, gate=None):
+    def one(token):
+        wide = up(token)
+        return down(np.multiply(wide, activation(gate(token))) if gate else activation(wide))
+
+    return np.apply_along_axis(one, -1, x)
+
+
+@exercise.driver
+def drive(answer, x, gated, _weights=None):
+    if _weights is None:
+        parts = [lambda h: h + 1, lambda h: h / 10 - 1, lambda h: h * h, lambda h: 2 * h]
+    else:
+        widen, narrow, opening = _weights
+        parts = [
+            lambda h: h @ widen + 0.5,
+            lambda h: h @ narrow.T - 0.25,
+            lambda h: np.sin(h) + h / 2,
+            lambda h: h @ opening - 0.5,
+        ]
+    return answer(x, *parts[: 3 + gated])
+
+
+@exercise.cases
+def cases(rng):
+    label, x = "up adds 1, activation squares, down divides by 10 and subtracts 1", [[2.0, -4.0]]
+    yield Case(label, {"x": np.array(x), "gated": False})
+    yield Case(f"gate doubles, {label}", {"x": np.array(x), "gated": True})
+    for shape, hidden in [((2,), 3), ((1, 1, 3), 3), ((2, 3, 4), 5)]:
+        for gated in (False, True):
+            weights = rng.normal(0, 0.6, (3, shape[-1], hidden)).astype("float32")
+            x = rng.normal(size=shape).astype("float32")
+            yield Case("random functions", {"x": x, "gated": gated, "_weights": weights})
