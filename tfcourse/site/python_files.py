@@ -16,7 +16,7 @@ from tfcourse.utils.package import package_files
 
 TARGET = ["--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14", "--only-binary=:all:"]
 PYODIDE_BYTES = 13_400_000
-NOT_FOR_THE_PAGE = ("site", "authoring", "training", "checkpoints", "classroom", "media")
+NOT_FOR_THE_PAGE = ("site", "authoring", "training", "classroom", "media")
 
 logger = logging.getLogger(__name__)
 

@@ -33,6 +33,7 @@
     });
     if (stored) unstored.delete(id);
     else unstored.set(id, entry);
+    if (id.startsWith("answer-")) dispatchEvent(new CustomEvent("tfcourse:answers", { detail: { id } }));
   }
 
   function all() {

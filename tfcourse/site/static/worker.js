@@ -1,46 +1,85 @@
-// Runs Python off the page's thread, so that Stop can always end it.
+// Runs Python off the page's thread, so that Stop can always end it. python.js is the other side.
 
-let runCell;
+const plainFetch = self.fetch;
+let loaded = 0;
 
-function countDownloads() {
-  const plainFetch = self.fetch;
-  const fail = (error) => postMessage({ failed: `${error}` });
-  let loaded = 0;
-  self.fetch = async (...request) => {
-    try {
-      const response = await plainFetch(...request);
-      if (!response.ok) throw new Error(`${response.url} gave status ${response.status}`);
-      const write = (chunk) => postMessage({ loaded: (loaded += chunk.length) });
-      response.clone().body.pipeTo(new WritableStream({ write })).catch(fail);
-      return response;
-    } catch (error) {
-      // Pyodide does not pass on every failed download, so the page hears of it from here.
-      fail(error);
-      return new Promise(() => {});
-    }
-  };
+// Pyodide only logs some failures, and then waits for ever. So the page hears of them from here.
+function fail(kind, error) {
+  postMessage({ failed: { kind, cause: error.message ?? `${error}` } });
+  return new Promise(() => {});
 }
 
-async function load(addresses) {
-  countDownloads();
-  const archives = [addresses.numpy, addresses.package].map(async (address) =>
-    (await fetch(address)).arrayBuffer(),
+async function download(address) {
+  try {
+    const response = await plainFetch(address);
+    if (!response.ok) return fail("missing", `${address} gave status ${response.status}`);
+    if (response.headers.get("Content-Type")?.startsWith("text/html")) {
+      const start = await response.clone().text();
+      if (/^\s*</.test(start)) return fail("missing", `${address} gave a web page in its place`);
+    }
+    const write = (chunk) => postMessage({ loaded: (loaded += chunk.length) });
+    const counted = response.clone().body.pipeTo(new WritableStream({ write }));
+    counted.catch((error) => fail("network", `${address}: ${error.message}`));
+    return response;
+  } catch (error) {
+    return fail("network", `${address}: ${error.message}`);
+  }
+}
+
+// A browser refuses a module that is served under another content type, but never a blob of ours.
+async function importModule(address, get = plainFetch) {
+  const response = await get(address);
+  if (!response.ok) throw new Error(`${address} gave status ${response.status}`);
+  const blob = URL.createObjectURL(new Blob([await response.text()], { type: "text/javascript" }));
+  try {
+    return await import(blob);
+  } finally {
+    URL.revokeObjectURL(blob);
+  }
+}
+
+function acceptAnyTypeOfWebAssembly() {
+  const streaming = WebAssembly.instantiateStreaming;
+  WebAssembly.instantiateStreaming = async (source, imports) => {
+    const response = await source;
+    if (response.headers.get("Content-Type") === "application/wasm") return streaming(response, imports);
+    return WebAssembly.instantiate(await response.arrayBuffer(), imports);
+  };
+  const instantiate = WebAssembly.instantiateStreaming;
+  WebAssembly.instantiateStreaming = (...given) => instantiate(...given).catch((error) => fail("start", error));
+  return () => (WebAssembly.instantiateStreaming = streaming);
+}
+
+async function load({ pyodide: indexURL, archives, extension }) {
+  self.fetch = download;
+  const restore = acceptAnyTypeOfWebAssembly();
+  const zips = archives.map(async (address) => (await download(address)).arrayBuffer());
+  const [{ loadPyodide }, runtime, { default: extend }] = await Promise.all(
+    [`${indexURL}pyodide.mjs`, `${indexURL}pyodide.asm.mjs`, extension].map((each) => importModule(each, download)),
   );
-  const { loadPyodide } = await import(`${addresses.pyodide}pyodide.mjs`);
-  const pyodide = await loadPyodide({ indexURL: addresses.pyodide });
+  const pyodide = await loadPyodide({ indexURL, createPyodideModule: runtime.default });
+  self.fetch = plainFetch;
+  restore();
   pyodide.setStdin({ error: true });
   const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
-  for (const archive of archives) pyodide.unpackArchive(await archive, "zip", { extractDir });
-  runCell = pyodide.runPython(
-    "import importlib; importlib.invalidate_caches()\nfrom tfcourse.checker.live_cell import run_cell; run_cell",
-  );
+  for (const zip of zips) pyodide.unpackArchive(await zip, "zip", { extractDir });
+  pyodide.runPython("import importlib; importlib.invalidate_caches()");
+  pyodide._api.on_fatal = (error) => fail("crash", error);
+  const handler = await extend({ pyodide, importModule: (address) => importModule(address) });
+  postMessage({ ready: true });
+  return handler;
 }
 
-self.onmessage = async ({ data }) => {
+async function answer(handler, { id, message }) {
   try {
-    if (data.load) await load(data.load);
-    postMessage({ reply: data.load ? {} : JSON.parse(runCell(...data.run)) });
+    postMessage({ id, reply: await handler(message, (event) => postMessage({ id, event })) });
   } catch (error) {
-    postMessage({ failed: `${error}` });
+    postMessage({ id, error: error?.message ?? `${error}` });
   }
+}
+
+self.onmessage = ({ data: addresses }) => {
+  const handler = load(addresses).catch((error) => fail("start", error));
+  let queue = handler;
+  self.onmessage = ({ data }) => (queue = queue.then(async () => answer(await handler, data)));
 };
