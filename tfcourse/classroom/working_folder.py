@@ -43,7 +43,7 @@ def working_folder(code: Mapping[str, bytes], data: Mapping[str, bytes]) -> dict
     return _writable(layout)
 
 
-def _original(name: str) -> str:
+def original_name(name: str) -> str:
     """A file's name before it was copied or sent again."""
     path = PurePosixPath(name)
     stem = COPY.sub("", COPY.sub("", path.stem))  # a browser and then Canvas may each add to it
@@ -53,7 +53,7 @@ def _original(name: str) -> str:
 def _path(name: str) -> PurePosixPath:
     """A zip stands for the folder that it was made from."""
     *folders, file = name.split("/")
-    return PurePosixPath(*(_original(f)[:-4] if is_zip(f) else f for f in folders), file)
+    return PurePosixPath(*(original_name(f)[:-4] if is_zip(f) else f for f in folders), file)
 
 
 def _hides_library(path: PurePosixPath) -> bool:
@@ -66,7 +66,7 @@ def _by_path(code: Mapping[str, bytes], data: Mapping[str, bytes]) -> dict[PureP
     present = set(files)
     for name, content in {**data, **code}.items():
         path = _path(name)
-        original = PurePosixPath(_original(path.name))
+        original = PurePosixPath(original_name(path.name))
         # Code that was sent again replaces the old. But a folder's names are the student's own,
         # and data-1.csv may well belong beside data.csv.
         replaces = name in code and "/" not in name

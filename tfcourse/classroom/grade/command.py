@@ -24,6 +24,7 @@ from tfcourse.classroom.grade.verdicts import Grader, Verdicts
 from tfcourse.classroom.grading_keys import build_grading_keys
 from tfcourse.classroom.lms.exports import open_gradebook, open_submissions
 from tfcourse.classroom.lms.gradebook import PlatformGradebook
+from tfcourse.classroom.lms.merging import check_canvas_users, check_folders
 from tfcourse.classroom.marks import Row
 from tfcourse.classroom.spreadsheet import format_mark, parse_number
 from tfcourse.classroom.submissions import Submission
@@ -49,6 +50,7 @@ def grade(
     jobs: int | None = None,
     extra_credit: float | None = None,
     as_typed: bool = False,
+    from_canvas: bool | None = None,
 ) -> None:
     """Grade a class. Whatever can be refused is refused before any student's code runs."""
     if out.resolve().is_relative_to(place.resolve()):
@@ -57,11 +59,14 @@ def grade(
         raise UserError(
             f"The filled gradebook is written to {gradebook}: keep the export elsewhere."
         )
-    with folder.scratch_space(), open_submissions(place) as submissions:
+    with folder.scratch_space(), open_submissions(place, from_canvas) as submissions:
         exercises = find_exercises(folders)
         task = choose(exercises, assignment)
         exercises = {name: each for name, each in exercises.items() if name in task.points}
         export = open_gradebook(gradebook, task.title, column) if gradebook else None
+        doubts = check_folders(submissions, exercises)
+        if from_canvas is None:
+            doubts += check_canvas_users(submissions, exercises, export)
         if export:
             export.require_same_platform(submissions)
         book = book and reading.site_address(book)
@@ -76,7 +81,7 @@ def grade(
             cache = VerdictCache(out / CACHE, Grader(keys, limits or Limits(), sandbox))
             _announce(task, cache.grader, len(submissions), store.seed)
             graded = _grade_all(submissions, cache, task, _worksheets(exercises), jobs)
-            _publish(graded, store, cache, exercises, export)
+            _publish(graded, store, cache, exercises, export, doubts)
 
 
 def _worksheets(exercises: Mapping[str, Exercise]) -> Worksheets:
@@ -140,6 +145,7 @@ def _publish(
     cache: VerdictCache,
     exercises: Mapping[str, Exercise],
     export: PlatformGradebook | None,
+    doubts: list[str],
 ) -> None:
     """Work out every file from the same rows, save them together, and say what was done."""
     out, task = store.out, store.assignment
@@ -152,6 +158,7 @@ def _publish(
             verdicts[row.key] = kept
 
     lists = flag_students(merged.rows, verdicts, _worksheets(exercises)) | merged.lists
+    lists["merged"] = doubts
     files: dict[str, bytes] = {}
     if export:
         filled = export.fill(merged.rows, sum(task.points.values()))

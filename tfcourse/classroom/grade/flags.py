@@ -9,6 +9,8 @@ from tfcourse.classroom.lms.gradebook import LISTS
 from tfcourse.classroom.marks import Row
 
 MEANINGS = {
+    "merged": "These files were graded as one student's, and may be several students'. If so, give "
+    "each student a file or folder that begins with their name",
     "review": "Your correction still counts, but may be out of date. To clear the flag, change "
     "the mark or delete the sentence from the note",
     "unreadable": "Nothing could be graded, so their marks are blank",
@@ -29,7 +31,15 @@ MEANINGS = {
 }
 """Each kind of list, most urgent first."""
 
-WITH_CAUSES = ("review", "incomplete", "missing modules", "differences", "stopped", "ignored")
+WITH_CAUSES = (
+    "merged",
+    "review",
+    "incomplete",
+    "missing modules",
+    "differences",
+    "stopped",
+    "ignored",
+)
 """The lists whose entries are too long to share a line."""
 
 

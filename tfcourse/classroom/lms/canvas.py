@@ -29,10 +29,16 @@ ASSIGNMENT = re.compile(r"(?P<title>.*?)\s*\(\d+\)", re.S)
 POINTS_POSSIBLE = "Points Possible"
 
 
-def identify(files: list[File]) -> list[Submission | None]:
-    """For each file that Canvas named, a submission of that file alone."""
+def identify(files: list[File], from_canvas: bool | None = None) -> list[Submission | None]:
+    """For each file that Canvas named, a submission of that file alone.
+
+    `from_canvas` says whether it named those that have its shape. Otherwise their numbers decide.
+    """
+    if from_canvas is False:
+        return [None] * len(files)
     matches = [FILE_NAME.fullmatch(file.name) for file in files]
-    genuine = _genuine([found for found in matches if found])
+    shaped = [found for found in matches if found]
+    genuine = {found["id"] for found in shaped} if from_canvas else _genuine(shaped)
 
     def submission(file: File, found: re.Match[str] | None) -> Submission | None:
         if anonymous := ANONYMOUS_FILE_NAME.fullmatch(file.name):
@@ -155,7 +161,7 @@ class CanvasGradebook(PlatformGradebook):
 
     def _match_number(self, row: Row, line: int) -> Match:
         # A group's work has the group's name, and the number of one member.
-        return Match([line], "ambiguous" if self._lines_named(row.student) else "unconfirmed")
+        return Match([line], "ambiguous" if self.lines_named(row.student) else "unconfirmed")
 
     def _enter(self, line: int, mark: float) -> tuple[str, str]:
         kept = {"EX": ("EX", "excused"), "N/A": ("", "blocked")}

@@ -46,10 +46,13 @@ def open_gradebook(path: Path, title: str, column: str | None) -> PlatformGradeb
 
 
 @contextmanager
-def open_submissions(place: Path) -> Iterator[list[Submission]]:
-    """The submissions in a folder or zip, by name. Their files can be read within the block."""
+def open_submissions(place: Path, from_canvas: bool | None = None) -> Iterator[list[Submission]]:
+    """The submissions in a folder or zip, by name. Their files can be read within the block.
+
+    `from_canvas` says whether names in Canvas's shape are Canvas's, if that is known.
+    """
     if place.is_dir():
-        yield _by_student(files_in_folder(place), subfolders(place), place)
+        yield _by_student(files_in_folder(place), subfolders(place), place, from_canvas)
     elif not place.is_file():
         raise UserError(f"There is no folder or zip {place}.")
     else:
@@ -57,7 +60,7 @@ def open_submissions(place: Path) -> Iterator[list[Submission]]:
             files, folders = files_in_zip(archive, str(place)), subfolders_in_zip(archive)
             if len(folders) == 1 and (inner := _unwrapped(files)) != files:
                 files, folders = inner, subfolders_in_zip(archive, folders[0])
-            yield _by_student(files, folders, place)
+            yield _by_student(files, folders, place, from_canvas)
 
 
 def _by_folder(files: list[File]) -> dict[str, list[File]]:
@@ -77,42 +80,48 @@ def _unwrapped(files: list[File]) -> list[File]:
     return next(iter(folders.values()))
 
 
-def _with_downloads_lifted(files: list[File], depth: int = 0) -> list[File]:
+def _with_downloads_lifted(
+    files: list[File], from_canvas: bool | None, depth: int = 0
+) -> list[File]:
     """A folder that holds a platform's download, such as one section's, is not a student either."""
     folders = _by_folder(files)
     lifted = folders.pop("", [])
     for folder, inside in folders.items():
         may_wrap = depth < MAX_WRAPPING_FOLDERS and not moodle.FILE_NAME.fullmatch(folder)
-        if may_wrap and _is_download(inner := _with_downloads_lifted(inside, depth + 1)):
+        inner = _with_downloads_lifted(inside, from_canvas, depth + 1) if may_wrap else []
+        if _is_download(inner, from_canvas):
             lifted += inner
         else:
             lifted += [replace(file, name=f"{folder}/{file.name}") for file in inside]
     return lifted
 
 
-def _is_download(files: list[File]) -> bool:
-    parts = _identify(files)
+def _is_download(files: list[File], from_canvas: bool | None) -> bool:
+    parts = _identify(files, from_canvas)
     strays = [file for file, part in zip(files, parts, strict=True) if not part.platform]
     students = {(part.student, part.id) for part in parts if part.platform}
     return len(students) > 1 and not any(CODE.fullmatch(file.name) for file in strays)
 
 
-def _identify(files: list[File]) -> list[Submission]:
+def _identify(files: list[File], from_canvas: bool | None) -> list[Submission]:
     """For each file, a submission of that file alone."""
     parts = []
-    for file, from_canvas in zip(files, canvas.identify(files), strict=True):
+    for file, in_canvas in zip(files, canvas.identify(files, from_canvas), strict=True):
         # A platform puts its name first. A later one is only what the student called the file.
-        found = sorted(filter(None, [moodle.identify(file), from_canvas]), key=lambda s: s.student)
+        found = sorted(filter(None, [moodle.identify(file), in_canvas]), key=lambda s: s.student)
         parts.append(found[0] if found else _named_by_path(file))
     return parts
 
 
-def _by_student(files: list[File], folders: list[str], source: Path) -> list[Submission]:
+def _by_student(
+    files: list[File], folders: list[str], source: Path, from_canvas: bool | None
+) -> list[Submission]:
     empty = sorted(set(folders) - set(_by_folder(files)))  # each still gets its row
-    files = _with_downloads_lifted(files)
-    parts = _identify(files)
+    files = _with_downloads_lifted(files, from_canvas)
+    parts = _identify(files, from_canvas)
     parts += [moodle.identify(File(name, bytes)) or Submission(name) for name in empty]
-    names = [part.student for part in [*parts, *_identify(_unwrapped(files))] if not part.platform]
+    unwrapped = _identify(_unwrapped(files), from_canvas)
+    names = [part.student for part in [*parts, *unwrapped] if not part.platform]
     unsupported.refuse_download(set(names), source)
     students: dict[str, Submission] = {}
     for part in parts:

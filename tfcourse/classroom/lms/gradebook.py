@@ -78,6 +78,11 @@ class PlatformGradebook(ABC):
                 f"{self.platform}: take both from one assignment."
             )
 
+    def confirms(self, submission: Submission) -> bool:
+        """Whether one row has both a submission's name and its number."""
+        ids = [self.ids[line] for line in self.lines_named(submission.student)]
+        return submission.platform == self.platform and submission.id in ids
+
     def fill(self, rows: list[Row], points: float) -> FilledGradebook:
         """Enter each total, on the platform's scale. Doubtful matches are left out."""
         lists: dict[str, list[str]] = {kind: [] for kind in LISTS}
@@ -162,7 +167,7 @@ class PlatformGradebook(ABC):
         """What to make of a submission that has this row's number, given the name that it has."""
 
     def _match(self, row: Row) -> Match:
-        named = self._lines_named(row.student)
+        named = self.lines_named(row.student)
         # A file that is named by a number alone may be named by the platform's.
         numbered = [line for line, id in self.ids.items() if id == (row.id or row.student)]
         lines = numbered if row.id else sorted({*named, *numbered})
@@ -172,7 +177,8 @@ class PlatformGradebook(ABC):
             return Match(lines)
         return self._match_number(row, lines[0]) if row.id else Match(lines, "unconfirmed")
 
-    def _lines_named(self, name: str) -> list[int]:
+    def lines_named(self, name: str) -> list[int]:
+        """The rows of those who have a name, login or e-mail, however it is punctuated."""
         return self._spellings.get(normalised(name), [])
 
     @cached_property

@@ -159,7 +159,7 @@ class MoodleGradebook(PlatformGradebook):
     def _match(self, row: Row) -> Match:
         """A team goes by its name. Its number is the group's, and may be any participant's too."""
         teams = list(self._teams.get(_team_key(row.student), {}).values())
-        own = [line for line in self._lines_named(row.student) if row.id in ("", self.ids[line])]
+        own = [line for line in self.lines_named(row.student) if row.id in ("", self.ids[line])]
         if not teams or (row.id and own):
             return super()._match(row)
         if len(teams) > 1 or own not in ([], teams[0]):
