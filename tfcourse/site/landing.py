@@ -41,11 +41,11 @@ MARKUP = """\
     <p class="visually-hidden tf-landing-spoken" role="status"></p>
     <p class="tf-landing-facts">This decoder runs in your browser. It has {parameters:,} parameters,
       and was trained for {seconds:.0f} seconds on one processor core, on {trained_on:,} characters
-      of this course's prose, in lower case. It knows nothing else, so expect some nonsense.</p>
+      of this course's prose, in lower case. Expect some nonsense.</p>
   </div>
   <p class="tf-landing-onward">
     <a href="{chapter}">Begin with chapter 1</a>
-    <a href="{your_model}">Open Your model</a>
+    <a href="{your_model}">Go to Your model</a>
   </p>
 </div>"""
 OPENING = "A transformer reads a text and predicts the ne"

@@ -9,12 +9,16 @@ from torch import Tensor
 
 from tfcourse.training import Recipe, Run
 
-RECIPE = Recipe(width=64, layers=2, heads=4, context=72, steps=900)
+RECIPE = Recipe(width=64, layers=2, heads=4, context=64, steps=1000)
+# The recipe starts every head out looking nearby, so all their maps would look alike.
+NEARNESS = (1.0, 0.5, 0.12, 0.03)
 
 
-def train(text: str, recipe: Recipe = RECIPE) -> bytes:
+def train(text: str) -> bytes:
     """A safetensors file, with all else that the page needs to know in its metadata."""
-    run = Run(text, recipe)
+    run = Run(text, RECIPE)
+    with torch.no_grad():
+        run.model.decoder.get_parameter("position.table.weight").mul_(torch.tensor(NEARNESS))
     start = time.thread_time()  # not the clock's, which would count a busy machine's other work
     run.train(threads=1)
     facts = {
@@ -22,9 +26,9 @@ def train(text: str, recipe: Recipe = RECIPE) -> bytes:
         "trained_on": len(run.corpus.training),
         "parameters": sum(each.numel() for each in run.model.parameters()),
         "characters": run.corpus.characters,
-        "layers": recipe.layers,
-        "heads": recipe.heads,
-        "context": recipe.context,
+        "layers": RECIPE.layers,
+        "heads": RECIPE.heads,
+        "context": RECIPE.context,
         "norm_eps": run.model.config.norm_eps,
     }
     return save(_tensors(run), {"facts": json.dumps(facts)})

@@ -2,7 +2,7 @@
 
 (async () => {
   const CHOICES = 5;
-  const SUGGESTION = 24; // characters at most. The rest of the model's context holds the text.
+  const SUGGESTION = 16; // characters at most. The rest of the model's context holds the text.
   const PLAIN = { "‘": "'", "’": "'", "“": '"', "”": '"' }; // phones curl quotes as they are typed
 
   const root = document.querySelector(".tf-landing");
@@ -188,9 +188,7 @@
   });
   acceptButton.addEventListener("click", () => append(reading.suggestion));
 
-  // Start on the head that spreads its attention most widely, which has the most to show.
-  const spread = heads.map(({ sharesIn }) => (reading.last ? -Math.max(...sharesIn(reading.last)) : 0));
-  heads[argmax(spread)].radio.checked = true;
+  heads.at(-1).radio.checked = true; // it looks furthest back, and so has the most to show
   root.style.setProperty("--heads", model.heads);
   input.setSelectionRange(input.value.length, input.value.length);
   show();
