@@ -48,7 +48,7 @@ MARKUP = """\
     <a href="{your_model}">Go to Your model</a>
   </p>
 </div>"""
-OPENING = "A transformer reads a text and predicts the ne"
+OPENING = "In a transformer, attention lets each t"
 
 
 def _publish(app: Sphinx, env: BuildEnvironment) -> list[str]:

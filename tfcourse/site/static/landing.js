@@ -77,7 +77,7 @@
 
   const choices = Array.from({ length: CHOICES }, () => {
     const [label, bar, share] = [element("span"), element("i"), element("span")];
-    const button = element("button", { type: "button", onclick: () => append(button.value) }, label, bar, share);
+    const button = element("button", { type: "button", onclick: () => append(button.value) }, label, bar, " ", share);
     part("next").append(button);
     return { button, label, bar, share };
   });
@@ -103,7 +103,6 @@
       label.textContent = nameOf(character);
       share.textContent = character && percent(probability);
       bar.style.setProperty("--share", probability);
-      button.setAttribute("aria-label", character ? `${nameOf(character)} ${percent(probability)}` : "No prediction");
     });
   }
 
