@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tfcourse.model.presets import preset
     from tfcourse.model.transformer import Transformer
     from tfcourse.utils.errors import UserError
+    from tfcourse.workshop.assembling import assemble
 
 __all__ = [
     "MLP",
@@ -37,6 +38,7 @@ __all__ = [
     "GatedMLP",
     "Transformer",
     "UserError",
+    "assemble",
     "check",
     "count_parameters",
     "generate",
@@ -64,6 +66,7 @@ _MODULES = {
     "MLP": "model.mlp",
     "Transformer": "model.transformer",
     "UserError": "utils.errors",
+    "assemble": "workshop.assembling",
     "check": "checker.checking",
     "count_parameters": "analysis.parameters",
     "generate": "inference.generation",

@@ -21,6 +21,8 @@ ACTIVATIONS = {
     "silu": "silu",
     "swish": "silu",
 }
+TASK_HEADS = r"(classifier|classification_head|qa_outputs|score|multiple_choice_head)\..*"
+"""A fine-tuned checkpoint's own last layers, which are left out."""
 
 
 @dataclass

@@ -1,5 +1,10 @@
 """From a checkpoint's config.json to a `Config`."""
 
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 from tfcourse.checkpoints.architecture import Architecture, Settings
 from tfcourse.checkpoints.architectures.bert import BERT
 from tfcourse.checkpoints.architectures.esm import ESM
@@ -39,6 +44,7 @@ CHANGE_THE_PASS = (
     "quantization_config",
     "sliding_window",
 )
+HAS_A_HEAD = r"LMHead|MaskedLM|CausalLM|PreTraining|ConditionalGeneration|ImageClassification"
 
 
 def load_config(
@@ -72,3 +78,37 @@ def interpret(checkpoint: Checkpoint, settings: Settings) -> tuple[Architecture,
         return ARCHITECTURES[kind], config
     except UserError as error:
         raise UserError(f"In the config.json of {checkpoint.name}: {error}") from None
+
+
+def with_generation_settings(config: Config, checkpoint: Checkpoint) -> Config:
+    """Chat models often name their real end tokens only in a second file."""
+    path = config.family != "encoder" and checkpoint.optional("generation_config.json")
+    if not path:
+        return config
+    settings = Settings(read_json(path))
+    ends = settings.end_token(config.vocab)
+    return replace(
+        config,
+        start_token=settings.get("decoder_start_token_id", config.start_token),
+        end_token=config.end_token if ends is None else ends,
+    )
+
+
+def with_stored_head(
+    config: Config, settings: Settings, tensors: Mapping[str, Any], architecture: Architecture
+) -> Config:
+    """Where the config and the weights disagree about the output layer, the weights are right."""
+    if config.output == "none":
+        return config
+    head = tensors.get(architecture.their_name("head.weight"))
+    tokens = f"{list(config.stacks)[-1]}.tokens.weight"
+    table = tensors.get(architecture.their_name(tokens)) if config.tie_output else None
+    if head and table and not head.equals(table):
+        return replace(config, tie_output=False)
+    if config.output == "mlp":
+        bare = architecture.their_name("head.dense.weight") not in tensors
+    else:
+        bare = head is None and not config.tie_output
+    if bare and not re.search(HAS_A_HEAD, str(settings.get("architectures"))):
+        return replace(config, output="none")
+    return config

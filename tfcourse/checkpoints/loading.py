@@ -1,6 +1,5 @@
 """`tfcourse.load`: a config, then an empty model, then its weights."""
 
-import re
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -8,22 +7,19 @@ from typing import Any
 import torch
 
 from tfcourse.adapters.parts import given_parts
-from tfcourse.checkpoints.architecture import Architecture, Settings
-from tfcourse.checkpoints.configs import interpret
+from tfcourse.checkpoints.architecture import Settings
+from tfcourse.checkpoints.configs import interpret, with_generation_settings, with_stored_head
 from tfcourse.checkpoints.files import Checkpoint, NameOrPath
 from tfcourse.checkpoints.parts import Record, difference, place_parts
 from tfcourse.checkpoints.read_back import gives
 from tfcourse.checkpoints.saved import SAVED, architecture_for
-from tfcourse.checkpoints.weights import Stored, fill, list_tensors
+from tfcourse.checkpoints.weights import fill, list_tensors
 from tfcourse.model.block import Part
-from tfcourse.model.config import Config
 from tfcourse.model.transformer import Transformer
 from tfcourse.utils.devices import find_device
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.modules import shapes_only
 from tfcourse.utils.textfiles import read_json
-
-HAS_A_HEAD = r"LMHead|MaskedLM|CausalLM|PreTraining|ConditionalGeneration|ImageClassification"
 
 
 def load(
@@ -47,7 +43,7 @@ def load(
     checkpoint, target = Checkpoint(place, revision), find_device(device)
     settings = Settings(read_json(checkpoint.need("config.json")))
     architecture, config = interpret(checkpoint, settings)
-    config = _with_generation_settings(config, checkpoint)
+    config = with_generation_settings(config, checkpoint)
     if architecture is SAVED:
         architecture, saved_parts = architecture_for(settings.values), settings.get("parts", {})
         files = [checkpoint.need(settings.get("weights"))]
@@ -56,7 +52,7 @@ def load(
     tensors = list_tensors(files, architecture)
     if speeds := tensors.pop(architecture.speeds, None):
         config = replace(config, rope_speeds=tuple(speeds.read().tolist()))
-    config = _with_stored_head(config, settings, tensors, architecture)
+    config = with_stored_head(config, settings, tensors, architecture)
     parts = given_parts(attention=attention, mlp=mlp, norm=norm, block=block)
     try:
         # A user's part may make tensors that no checkpoint holds, so it needs real ones.
@@ -80,37 +76,3 @@ def _compare(model: Transformer, saved: Record, sample: Any) -> None:
         clause = "it gives other results, so the code of one of its parts must differ"
     if clause:
         warnings.warn(f"This is not quite the model that was saved: {clause}.", stacklevel=3)
-
-
-def _with_generation_settings(config: Config, checkpoint: Checkpoint) -> Config:
-    """Chat models often name their real end tokens only in a second file."""
-    path = config.family != "encoder" and checkpoint.optional("generation_config.json")
-    if not path:
-        return config
-    settings = Settings(read_json(path))
-    ends = settings.end_token(config.vocab)
-    return replace(
-        config,
-        start_token=settings.get("decoder_start_token_id", config.start_token),
-        end_token=config.end_token if ends is None else ends,
-    )
-
-
-def _with_stored_head(
-    config: Config, settings: Settings, tensors: dict[str, Stored], architecture: Architecture
-) -> Config:
-    """Where the config and the weights disagree about the output layer, the weights are right."""
-    if config.output == "none":
-        return config
-    head = tensors.get(architecture.their_name("head.weight"))
-    tokens = f"{list(config.stacks)[-1]}.tokens.weight"
-    table = tensors.get(architecture.their_name(tokens)) if config.tie_output else None
-    if head and table and not torch.equal(head.read().float(), table.read().float()):
-        return replace(config, tie_output=False)
-    if config.output == "mlp":
-        bare = architecture.their_name("head.dense.weight") not in tensors
-    else:
-        bare = head is None and not config.tie_output
-    if bare and not re.search(HAS_A_HEAD, str(settings.get("architectures"))):
-        return replace(config, output="none")
-    return config

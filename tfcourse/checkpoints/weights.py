@@ -12,12 +12,10 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from tfcourse.analysis.changes import Changes, class_name, find_changes, stock_model
-from tfcourse.checkpoints.architecture import Architecture
+from tfcourse.checkpoints.architecture import TASK_HEADS, Architecture
 from tfcourse.model.transformer import Transformer
 from tfcourse.utils.errors import UserError
 from tfcourse.utils.modules import named_weights
-
-TASK_HEADS = r"(classifier|classification_head|qa_outputs|score|multiple_choice_head)\..*"
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,10 @@ class Stored:
         """A view of the file. Opening it afresh lets its pages go as soon as the view does."""
         with safe_open(self.file, "pt") as opened:
             return opened.get_tensor(self.name)
+
+    def equals(self, other: "Stored") -> bool:
+        """Whether two tensors hold the same numbers, whatever their types."""
+        return torch.equal(self.read().float(), other.read().float())
 
 
 def list_tensors(files: list[Path], architecture: Architecture) -> dict[str, Stored]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from tfcourse.inference.decoding import DecodingState
 from tfcourse.inference.sampling import Sampling, rngs_for
 from tfcourse.model.transformer import Transformer
+from tfcourse.utils.errors import UserError
 from tfcourse.utils.modules import evaluating, unwrapped
 from tfcourse.validation.settings import as_tuple, check_count, check_token
 from tfcourse.validation.tensors import check_logits
@@ -65,6 +66,11 @@ def stream(
         may_change: Whether to look for changes to the model between steps, as by `switch_off`, and
             then read the text so far again. Looking takes about a millisecond.
     """
+    if not isinstance(model, torch.nn.Module) and hasattr(model, "stream"):  # from `assemble`
+        if top_k is not None or prefix is not None:
+            raise UserError("An assembled model takes neither top_k nor prefix.")
+        options = {"top_p": top_p, "seed": seed, "end_tokens": end_tokens}
+        return map(torch.tensor, model.stream(ids, max_new_tokens, temperature, mask, **options))
     model, sampling = unwrapped(model), Sampling(temperature, top_k, top_p)
     ends = as_tuple(model.config.end_token if end_tokens is None else end_tokens)
     check_count("max_new_tokens", max_new_tokens, 0)

@@ -27,10 +27,10 @@ def _config(settings: Settings) -> Config:
 def _reshape(ours: str, tensor: Any) -> Any:
     """Its blocks store each matrix transposed, and query, key and value side by side."""
     if ".blocks." in ours and tensor.ndim == 2:
-        tensor = tensor.t()
+        tensor = tensor.T
     for third, layer in enumerate((".query.", ".key.", ".value.")):
         if layer in ours and tensor.ndim:
-            return tensor.tensor_split(3)[third]
+            return tensor[third * len(tensor) // 3 : (third + 1) * len(tensor) // 3]
     return tensor
 
 
