@@ -1,11 +1,11 @@
 // The landing page's decoder: the forward pass of tfcourse.Transformer, for the design that
-// tfcourse.training.Recipe makes. A matrix is an array of rows.
+// tfcourse.training.Recipe makes. A vector is a Float64Array, and a matrix an array of rows.
 
 window.LandingModel = (() => {
   const sum = (x) => x.reduce((total, value) => total + value, 0);
   const add = (x, y) => x.map((value, i) => value + y[i]);
   const silu = (value) => value / (1 + Math.exp(-value));
-  const linear = (matrix, x) => matrix.map((row) => dot(row, x));
+  const linear = (matrix, x) => new Float64Array(matrix.map((row) => dot(row, x)));
 
   function dot(x, y) {
     let total = 0;
@@ -38,7 +38,8 @@ window.LandingModel = (() => {
     const { __metadata__, ...entries } = JSON.parse(new TextDecoder().decode(buffer.slice(8, start)));
     const numbers = ({ dtype, data_offsets: [from, to] }) => {
       if (start + to > buffer.byteLength) throw new Error("its file is cut short");
-      return [...new { I8: Int8Array, F32: Float32Array }[dtype](buffer.slice(start + from, start + to))];
+      const Stored = { I8: Int8Array, F32: Float32Array }[dtype];
+      return new Float64Array(new Stored(buffer.slice(start + from, start + to)));
     };
     const weights = {};
     for (const [name, entry] of Object.entries(entries)) {
@@ -74,7 +75,7 @@ window.LandingModel = (() => {
         attention.push(shares);
       }
       x = layerNorm(this.weights["decoder.final_norm.weight"], x, this.norm_eps);
-      return { probabilities: softmax(linear(this.weights["head.weight"], x)), attention };
+      return { probabilities: softmax([...linear(this.weights["head.weight"], x)]), attention };
     }
 
     attend(w, x, { keys, values }) {
@@ -85,9 +86,13 @@ window.LandingModel = (() => {
         const bias = (position) => this.weights.distance_bias[head][keys.length - 1 - position];
         return softmax(keys.map((key, position) => dot(query, key[head]) / Math.sqrt(query.length) + bias(position)));
       });
-      const merged = shares.flatMap((share, head) =>
-        values[0][head].map((_, i) => dot(share, values.map((value) => value[head][i]))),
-      );
+      const merged = new Float64Array(x.length);
+      shares.forEach((ofHead, head) => {
+        ofHead.forEach((share, position) => {
+          const value = values[position][head];
+          for (let i = 0; i < value.length; i++) merged[head * value.length + i] += share * value[i];
+        });
+      });
       return { output: linear(w("attention.output"), merged), shares };
     }
 

@@ -108,15 +108,19 @@
 
   // A row for each character, and in it a square for each one that it may attend to.
   function drawMap({ canvas, sharesIn }) {
-    canvas.width = canvas.height = reading.steps.length || 1;
-    const pen = canvas.getContext("2d");
-    pen.fillStyle = getComputedStyle(canvas).color;
-    reading.steps.map(sharesIn).forEach((shares, query) => {
-      shares.forEach((share, key) => {
-        pen.globalAlpha = Math.sqrt(share); // or the small shares would not show
-        pen.fillRect(key, query, 1, 1);
-      });
-    });
+    const size = (canvas.width = canvas.height = reading.steps.length || 1);
+    const pen = canvas.getContext("2d", { willReadFrequently: true });
+    pen.fillStyle = getComputedStyle(root).getPropertyValue("--tf-attention");
+    pen.fillRect(0, 0, size, size);
+    const image = pen.getImageData(0, 0, size, size);
+    for (let query = 0; query < size; query++) {
+      const shares = reading.last ? sharesIn(reading.steps[query]) : [];
+      for (let key = 0; key < size; key++) {
+        // A pixel's fourth byte is its opacity. The square root lets the small shares show.
+        image.data[4 * (query * size + key) + 3] = 255 * Math.sqrt(shares[key] ?? 0);
+      }
+    }
+    pen.putImageData(image, 0, 0);
   }
 
   // The marks lie under the text box, on a copy of its text that wraps in the same places.
