@@ -85,3 +85,97 @@ def cases(rng):
             weights = rng.normal(0, 0.6, (3, shape[-1], hidden)).astype("float32")
             x = rng.normal(size=shape).astype("float32")
             yield Case("random functions", {"x": x, "gated": gated, "_weights": weights})
+
+
+PLAIN, GATED = "down(activation(up(x)))", "activation(gate(x)) * up(x)"
+exercise.mistake(
+    "gate-ignored",
+    {"if gate is None": "if True"},
+    """The gate has no effect, so a gated model would be run as a plain one.""",
+)
+exercise.mistake(
+    "gate-and-up-swapped",
+    {GATED: "activation(up(x)) * gate(x)"},
+    """With a gate, the activation still bends the result of `up`. It should move to the gate's: the
+    shapes are the same, but trained weights are not interchangeable.""",
+)
+exercise.mistake(
+    "activation-on-both",
+    {"* up(x)": "* activation(up(x))"},
+    """With a gate, both branches go through the activation. The one from `up` carries the content,
+    and is left straight.""",
+)
+exercise.mistake(
+    "activation-of-the-product",
+    {GATED: "activation(gate(x) * up(x))"},
+    """The activation is applied to the product of the branches. It should be applied to the gate's,
+    before they meet.""",
+)
+exercise.mistake(
+    "added",
+    {" * up": " + up"},
+    """The two branches are added. A gate multiplies, which is how it can shut the other off.""",
+)
+exercise.mistake(
+    "one-branch",
+    {" * up(x)": ""},
+    """With a gate, `up` is not used. A gated MLP multiplies two branches.""",
+)
+exercise.mistake(
+    "gate-reads-the-hidden-units",
+    {"gate(x)": "gate(up(x))"},
+    """The gate is given the result of `up`. The two work side by side, and each reads `x`.""",
+)
+exercise.mistake(
+    "plain-form-gates-itself",
+    {PLAIN: "down(activation(up(x)) * up(x))"},
+    """With no gate, the result of `up` is still multiplied in. The plain form has one branch, and
+    no product.""",
+)
+exercise.mistake(
+    "no-activation",
+    {"activation(up(x))": "up(x)", "activation(gate(x))": "gate(x)"},
+    """The activation is left out, in one form or in both. Each needs it, between widening and
+    narrowing.""",
+)
+exercise.variant("no-activation", {"activation(up(x))": "up(x)"})
+exercise.variant("no-activation", {"activation(gate(x))": "gate(x)"})
+exercise.mistake(
+    "activation-too-early",
+    {"activation(up(x))": "up(activation(x))", "activation(gate(x))": "gate(activation(x))"},
+    """The activation is applied to `x`, before it is widened. It should act on the hidden
+    units.""",
+)
+exercise.variant("activation-too-early", {"activation(up(x))": "up(activation(x))"})
+exercise.variant("activation-too-early", {"activation(gate(x))": "gate(activation(x))"})
+exercise.mistake(
+    "activation-too-late",
+    {PLAIN: "activation(down(up(x)))"},
+    """With no gate, the activation comes after both layers. With nothing between them, they are
+    only one linear layer.""",
+)
+exercise.mistake(
+    "activation-built-in",
+    {"activation(gate(x))": "gate(x) / (1 + np.exp(-gate(x)))"},
+    """A fixed activation is used in place of the one that is handed in. Each model's weights were
+    trained with its own, and that is why it is an argument.""",
+)
+exercise.variant("activation-built-in", {"activation(up(x))": "np.maximum(up(x), 0)"})
+exercise.mistake(
+    "multiplied-after-down",
+    {f"{GATED})": "activation(gate(x))) * up(x)"},
+    """One branch is narrowed before the two are multiplied. They meet at the hidden width, and it
+    is their product that goes through `down`.""",
+)
+exercise.mistake(
+    "no-down",
+    {"down(": "("},
+    """The result is left at the hidden width. It must go back to the stream's, through `down`.""",
+)
+exercise.variant("no-down", {"down(activation(up": "(activation(up"})
+exercise.variant("no-down", {"down(activation(gate": "(activation(gate"})
+exercise.mistake(
+    "residual-added",
+    {"return ": "return x + "},
+    """The input is added to the result. That is the block's job, which would then do it twice.""",
+)
