@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tfcourse.model.transformer import Transformer
     from tfcourse.utils.errors import UserError
     from tfcourse.workshop.assembling import assemble
+    from tfcourse.workshop.notebook import run_my_model
 
 __all__ = [
     "MLP",
@@ -48,6 +49,7 @@ __all__ = [
     "load_config",
     "load_tokenizer",
     "preset",
+    "run_my_model",
     "save",
     "show_source",
     "stream",
@@ -76,6 +78,7 @@ _MODULES = {
     "load_config": "checkpoints.configs",
     "load_tokenizer": "checkpoints.tokenizer",
     "preset": "model.presets",
+    "run_my_model": "workshop.notebook",
     "save": "checkpoints.saved",
     "show_source": "figures.source",
     "stream": "inference.generation",

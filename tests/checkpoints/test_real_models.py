@@ -52,7 +52,7 @@ def test_logits_counts_and_greedy_tokens_agree(name):
         assert torch.equal(tfcourse.generate(model, ids, 8, mask=mask, end_tokens=())[1:], alone)
 
 
-@pytest.mark.parametrize("name", [*list(PINNED)[5:], *OTHER_MODELS])
+@pytest.mark.parametrize("name", [*list(PINNED)[5:7], *OTHER_MODELS])
 def test_other_tokenizers_agree(name):
     tokenizer = tfcourse.load_tokenizer(name)
     reference = transformers.AutoTokenizer.from_pretrained(name, revision=PINNED.get(name))

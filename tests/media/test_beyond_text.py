@@ -13,7 +13,7 @@ import tfcourse
 from tfcourse import media
 from tfcourse.checkpoints.hub import PINNED
 
-VIT, WHISPER, ESM = list(PINNED)[4:]
+VIT, WHISPER, ESM = list(PINNED)[4:7]
 
 
 def assert_close(ours, expected):

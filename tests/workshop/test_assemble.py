@@ -14,8 +14,8 @@ from paths import run
 
 import tfcourse
 from tfcourse import UserError, assemble
+from tfcourse.analysis.roles import parts_of
 from tfcourse.workshop.parts import PartError
-from tfcourse.workshop.roles import parts_of
 
 KINDS = ["gpt2", "llama", "bert", "t5", "gated-t5"]
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -209,7 +209,7 @@ def test_attention_maps_are_those_of_trace(tiny, kind):
     maps = model.attention_maps(**given)
     assert set(maps) == set(traced.maps)
     for name in maps:
-        np.testing.assert_allclose(maps[name], traced.maps[name], atol=1e-4)
+        np.testing.assert_allclose(maps[name], traced.maps[name].detach(), atol=1e-4)
 
 
 def test_sampling_follows_the_probabilities(tiny):

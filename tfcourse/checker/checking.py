@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from tfcourse.analysis.catalogue import models_with
 from tfcourse.checker.judging import judge
 from tfcourse.checker.key import load_key
 from tfcourse.checker.result import Hint, Result
@@ -46,7 +47,7 @@ def with_history(result: Result) -> Result:
     """Running a cell again erases its last result, so each result carries the earlier mistakes."""
     met = _mistakes_met.setdefault(result.exercise, [])
     met += [id for id in result.mistakes if id not in met]
-    return replace(result, met=tuple(met))
+    return replace(result, met=tuple(met), part_of=models_with(result.exercise))
 
 
 def verdict(answer: Callable[..., Any], name: str, callers: tuple[str, ...] = ()) -> Result:

@@ -39,6 +39,7 @@ class Result:
         arrays: The wrong output and the expected one, when a picture of them would help.
         met: The known mistakes that this exercise's checks have named since Python started.
         mistakes: The ids of all the known mistakes that the answer matches.
+        part_of: The real models that can run on this exercise's answer.
     """
 
     exercise: str
@@ -49,6 +50,7 @@ class Result:
     arrays: dict[str, np.ndarray] = field(default_factory=dict, compare=False)
     met: tuple[str, ...] = field(default=(), compare=False)
     mistakes: tuple[str, ...] = field(default=(), compare=False)
+    part_of: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def passed(self) -> bool:
@@ -78,6 +80,10 @@ class Result:
         if self.arrays:
             alt = "Your output beside the expected one, as heat maps."
             body += heatmap(self.arrays, x="last axis", y="other axes", alt=alt)._repr_html_()
+        if self.passed and self.part_of:
+            *others, last = self.part_of
+            models = f"{', '.join(others)} and {last}" if others else last
+            body += _paragraphs(f'<span class="tf-part-of">Your {models}</span> can now run on it.')
         if self.passed and self.met:
             body += f"<small>Mended on the way: {escape(', '.join(self.met))}.</small>"
         data = {"exercise": self.exercise, "status": self.status, "mistake": self.mistake or ""}

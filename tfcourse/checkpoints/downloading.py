@@ -12,7 +12,7 @@ def download(name: str) -> int:
     own = read_json(checkpoint.need("config.json")).get("model_type") == MODEL_TYPE
     # The weights alone would not show a finished download: `load` fetches them too.
     precedes = (*VOCABULARIES, PREPROCESSOR)
-    for file in ("generation_config.json", PROCESSOR, PREPROCESSOR):
+    for file in ("generation_config.json", "chat_template.jinja", PROCESSOR, PREPROCESSOR):
         checkpoint.optional(file, precedes)
     read_tokenizer_files(checkpoint, precedes)
     weights = checkpoint.weight_files("weights") if own else checkpoint.weight_files()

@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tfcourse.checkpoints.files import Checkpoint, NameOrPath
 from tfcourse.checkpoints.tokenization.backend import refusing
+from tfcourse.checkpoints.tokenization.chat import ChatTemplate, Messages
 from tfcourse.checkpoints.tokenization.files import read_tokenizer_files
 from tfcourse.checkpoints.tokenization.pipelines import build_pipeline
 from tfcourse.utils.errors import UserError
@@ -20,8 +21,8 @@ Ids = Tensor | Iterable[int]
 class Tokenizer:
     """A model's own way of cutting text into tokens."""
 
-    def __init__(self, backend: tokenizers.Tokenizer) -> None:
-        self.backend = backend
+    def __init__(self, backend: tokenizers.Tokenizer, template: ChatTemplate | None = None) -> None:
+        self.backend, self._template = backend, template
         # Some files ask for these, which would drop or add tokens unannounced.
         backend.no_truncation()
         backend.no_padding()
@@ -38,6 +39,12 @@ class Tokenizer:
         with refusing("This tokenizer cannot encode the text"):
             ids = self.backend.encode(text, add_special_tokens=special).ids
         return torch.tensor(ids, dtype=torch.long)
+
+    def chat(self, messages: Messages) -> Tensor:
+        """A conversation's ids, (time,), ready for the reply. Each message has a role and content."""
+        if self._template is None:
+            raise UserError("This tokenizer has no chat template: use encode.")
+        return self.encode(self._template.render(messages), special=False)
 
     def batch(self, texts: str | Sequence[str]) -> tuple[Tensor, Tensor]:
         """The ids of several texts, padded on the right, and their mask: (batch, time) each."""
@@ -111,6 +118,6 @@ def load_tokenizer(place: NameOrPath, revision: str | None = None) -> Tokenizer:
     if isinstance(characters := files.config.get("characters"), str):
         return CharacterTokenizer(characters)
     try:
-        return Tokenizer(build_pipeline(files))
+        return Tokenizer(build_pipeline(files), ChatTemplate(checkpoint, files.settings))
     except UserError as error:
         raise UserError(f"In the tokenizer of {checkpoint.name}: {error}") from None

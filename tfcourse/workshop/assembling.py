@@ -4,12 +4,12 @@ import sys
 import warnings
 from collections.abc import Mapping
 
+from tfcourse.analysis.roles import parts_of
 from tfcourse.checkpoints.files import NameOrPath
 from tfcourse.workshop.answers import Given, find_answers, in_namespace
 from tfcourse.workshop.model import AssembledModel
 from tfcourse.workshop.opening import open_checkpoint
 from tfcourse.workshop.parts import Function, Parts
-from tfcourse.workshop.roles import parts_of
 
 
 def assemble(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.analysis.roles import HELPERS, called_directly, parts_of
 from tfcourse.checker.result import Result
 from tfcourse.utils.errors import UserError
 from tfcourse.validation.settings import as_tuple, check_count, check_token
@@ -12,7 +13,6 @@ from tfcourse.workshop.answers import Answer
 from tfcourse.workshop.forward import Decoding, Forward
 from tfcourse.workshop.inputs import as_ids, as_mask
 from tfcourse.workshop.parts import Function, Parts
-from tfcourse.workshop.roles import HELPERS, called_directly, parts_of
 from tfcourse.workshop.sampling import Sampler
 from tfcourse.workshop.sublayers import Maps
 from tfcourse.workshop.weights import Weights

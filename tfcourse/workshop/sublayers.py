@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
+from tfcourse.analysis.roles import mlp_part
 from tfcourse.model.config import Config
 from tfcourse.workshop.parts import Parts
-from tfcourse.workshop.roles import mlp_part
 from tfcourse.workshop.weights import Norm, Sublayer
 
 Step = Callable[[np.ndarray], np.ndarray]

@@ -1,0 +1,73 @@
+"""The real models that the course runs on a learner's answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tfcourse.analysis.roles import parts_of
+from tfcourse.model.config import Config
+
+
+@dataclass(frozen=True)
+class Model:
+    """One of them.
+
+    Attributes:
+        name: Its name on the hub.
+        design: As much of its config as decides which parts it has, known before any download.
+        files: The size in bytes of each file that the page fetches, at the pinned revision.
+        example: Something to give it.
+    """
+
+    name: str
+    task: Literal["chat", "continue", "search", "translate"]
+    design: Config
+    files: dict[str, int]
+    example: str
+
+
+def _files(config: int, generation: int, tokenizer: int, settings: int, weights: int) -> dict[str, int]:
+    sizes = {
+        "config.json": config,
+        "generation_config.json": generation,
+        "tokenizer.json": tokenizer,
+        "tokenizer_config.json": settings,
+        "model.safetensors": weights,
+    }
+    return {file: size for file, size in sizes.items() if size}
+
+
+MODELS = {
+    "SmolLM2": Model(
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "chat",
+        Config(vocab=49152, layers=30, position="rope", norm="rms", activation="silu", gated=True, bias=False),
+        _files(861, 132, 2_104_556, 3764, 269_060_552),
+        "Why is the sky blue?",
+    ),
+    "DistilGPT-2": Model(
+        "distilbert/distilgpt2",
+        "continue",
+        Config(vocab=50257, layers=6),
+        _files(762, 124, 1_355_256, 26, 352_824_413),
+        "The best way to learn a language is",
+    ),
+    "MiniLM": Model(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "search",
+        Config(vocab=30522, layers=6, family="encoder", activation="gelu-exact", norm_placement="post"),
+        _files(612, 0, 466_247, 350, 90_868_376),
+        "How does a model know the order of the words?",
+    ),
+    "T5": Model(
+        "google-t5/t5-small",
+        "translate",
+        Config(vocab=32128, layers=6, family="encoder-decoder", position="relative", norm="rms", activation="relu", bias=False),
+        _files(1206, 147, 1_389_353, 2324, 242_043_056),
+        "The children are reading a book in the garden.",
+    ),
+}
+
+
+def models_with(part: str) -> tuple[str, ...]:
+    """The models of which an exercise is a part."""
+    return tuple(title for title, model in MODELS.items() if part in parts_of(model.design))
