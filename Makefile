@@ -2,9 +2,13 @@ PYTHON ?= python3
 SOLUTIONS ?= 1
 # 1 leaves the chapters that download models unrun.
 OFFLINE ?= 0
+# A mirror of the models that run in the page: see docs/publishing.md.
+HUB ?=
 # The site is written to $(OUT)/_build/html.
 OUT ?= .
 PORT ?= 8000
+# How many processes run the tests. With 0, pytest runs them itself.
+WORKERS ?= 2
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -16,14 +20,14 @@ export JUPYTER_PREFER_ENV_PATH := 1
 
 # --all rereads every page, so an old warning cannot go quiet. Executed chapters stay cached.
 book: $(READY)
-	TFCOURSE_SOLUTIONS=$(SOLUTIONS) TFCOURSE_OFFLINE=$(OFFLINE) $(BIN)/jupyter-book build . \
-		--path-output "$(OUT)" --all --warningiserror --keep-going
+	TFCOURSE_SOLUTIONS=$(SOLUTIONS) TFCOURSE_OFFLINE=$(OFFLINE) TFCOURSE_HUB="$(HUB)" \
+		$(BIN)/jupyter-book build . --path-output "$(OUT)" --all --warningiserror --keep-going
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest -n $(WORKERS) --durations=25
 
 quick: $(READY)
-	$(BIN)/pytest -q -m "not slow"
+	$(BIN)/pytest -n $(WORKERS) -q -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .

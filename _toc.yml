@@ -5,6 +5,7 @@ parts:
     chapters:
       - file: chapters/setup
       - file: chapters/primer
+      - file: reference/progress
   - caption: The course
     numbered: 1
     chapters:
@@ -20,7 +21,6 @@ parts:
       - file: chapters/beyond
   - caption: Reference
     chapters:
-      - file: reference/progress
       - file: chapters/glossary
       - file: chapters/bibliography
       - file: reference/api

@@ -25,7 +25,9 @@ class Model:
     example: str
 
 
-def _files(config: int, generation: int, tokenizer: int, settings: int, weights: int) -> dict[str, int]:
+def _files(
+    config: int, generation: int, tokenizer: int, settings: int, weights: int
+) -> dict[str, int]:
     sizes = {
         "config.json": config,
         "generation_config.json": generation,
@@ -40,7 +42,15 @@ MODELS = {
     "SmolLM2": Model(
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "chat",
-        Config(vocab=49152, layers=30, position="rope", norm="rms", activation="silu", gated=True, bias=False),
+        Config(
+            vocab=49152,
+            layers=30,
+            position="rope",
+            norm="rms",
+            activation="silu",
+            gated=True,
+            bias=False,
+        ),
         _files(861, 132, 2_104_556, 3764, 269_060_552),
         "Why is the sky blue?",
     ),
@@ -54,14 +64,24 @@ MODELS = {
     "MiniLM": Model(
         "sentence-transformers/all-MiniLM-L6-v2",
         "search",
-        Config(vocab=30522, layers=6, family="encoder", activation="gelu-exact", norm_placement="post"),
+        Config(
+            vocab=30522, layers=6, family="encoder", activation="gelu-exact", norm_placement="post"
+        ),
         _files(612, 0, 466_247, 350, 90_868_376),
         "How does a model know the order of the words?",
     ),
     "T5": Model(
         "google-t5/t5-small",
         "translate",
-        Config(vocab=32128, layers=6, family="encoder-decoder", position="relative", norm="rms", activation="relu", bias=False),
+        Config(
+            vocab=32128,
+            layers=6,
+            family="encoder-decoder",
+            position="relative",
+            norm="rms",
+            activation="relu",
+            bias=False,
+        ),
         _files(1206, 147, 1_389_353, 2324, 242_043_056),
         "The children are reading a book in the garden.",
     ),

@@ -41,7 +41,7 @@ class Tokenizer:
         return torch.tensor(ids, dtype=torch.long)
 
     def chat(self, messages: Messages) -> Tensor:
-        """A conversation's ids, (time,), ready for the reply. Each message has a role and content."""
+        """A chat's ids, (time,), ready for the reply. Each message has a role and a content."""
         if self._template is None:
             raise UserError("This tokenizer has no chat template: use encode.")
         return self.encode(self._template.render(messages), special=False)

@@ -41,7 +41,9 @@ def run_my_model(
             and the answer file that are saved in its folder.
     """
     if title not in MODELS:
-        raise UserError(f"The models are {', '.join(MODELS)}. For any other, see tfcourse.assemble.")
+        raise UserError(
+            f"The models are {', '.join(MODELS)}. For any other, see tfcourse.assemble."
+        )
     entry, names = MODELS[title], parts_of(MODELS[title].design)
     if isinstance(among, str) or (entry.task == "search") != bool(len(among)):
         raise UserError("MiniLM, and no other model, needs a list of lines to search `among`.")
@@ -70,9 +72,9 @@ def run_my_model(
     if not found:
         size = entry.files["model.safetensors"] / 1e6
         summary += f" Write one and run this again, which downloads the model ({size:.0f} MB)."
-    style = "white-space:pre-wrap;background:none"
+    pre = '<pre class="mathjax_ignore" style="white-space:pre-wrap;background:none">'
     html = f"<p>{escape(summary)}</p>" + "".join(
-        f'<p><b>{escape(label)}</b></p><pre class="mathjax_ignore" style="{style}">{escape(output)}</pre>'
+        f"<p><b>{escape(label)}</b></p>{pre}{escape(output)}</pre>"
         for label, output in outputs.items()
     )
     html += diagram(entry.design, owners, lambda part: f"{load_key(part).chapter}.ipynb")
@@ -80,7 +82,12 @@ def run_my_model(
 
 
 def _run(
-    model: AssembledModel, entry: Model, text: str, among: Sequence[str], steps: int, temperature: float
+    model: AssembledModel,
+    entry: Model,
+    text: str,
+    among: Sequence[str],
+    steps: int,
+    temperature: float,
 ) -> str:
     from tfcourse.checkpoints.tokenizer import load_tokenizer
 

@@ -52,7 +52,6 @@ class Session:
 
     def __init__(self, stand_ins: str, bits: int = 8) -> None:
         self.stand_ins, self.bits = source_stand_ins(json.loads(stand_ins)), bits
-        self.rng = np.random.default_rng()
         self.models: dict[str, AssembledModel] = {}
         self.decodings: dict[str, Decoding] = {}
         self.maps: tuple[object, Mapping[str, np.ndarray]] = None, {}
@@ -67,7 +66,9 @@ class Session:
             part = error.part if isinstance(error, PartError) else ""
             return json.dumps({"error": str(error), "part": part})
         except MemoryError:
-            return json.dumps({"error": "This browser has too little memory for that.", "fatal": True})
+            return json.dumps(
+                {"error": "This browser has too little memory for that.", "fatal": True}
+            )
 
     def open(self, folder: str) -> dict[str, Any]:
         """Read the weights."""
@@ -90,22 +91,28 @@ class Session:
         self.models = {"right": model, "wrong": model.with_wrong_answers()}
         self.decodings, self.maps = {}, (None, {})
         failed = {
-            name: {"summary": result.summary, "runs": self.models["wrong"].parts.get(name) == "yours"}
+            name: {
+                "summary": result.summary,
+                "runs": self.models["wrong"].parts.get(name) == "yours",
+            }
             for name, result in model.failed.items()
         }
         return {"parts": model.parts, "failed": failed}
 
     def step(
-        self, copy: str, ids: list[int], source: list[int] | None, temperature: float
+        self, copy: str, ids: list[int], source: list[int] | None, temperature: float, seed: int = 0
     ) -> dict[str, Any]:
         """The token after `ids`, and the likeliest few with their probabilities."""
         model = self.models[copy]
         if copy not in self.decodings or self.decodings[copy].source != (source and [source]):
             self.decodings[copy] = Decoding(model.forward, source)
         logits, parts = self.decodings[copy].next_logits(ids), model.forward.parts
-        token = Sampler(parts, self.rng, temperature, TOP_P).choose(logits, ids[-1])
+        rng = np.random.default_rng([seed, len(ids)])  # the same draw for both copies
+        token = Sampler(parts, rng, temperature, TOP_P).choose(logits, ids[-1])
         probs = probabilities(parts, logits)
-        top = sorted(np.argpartition(probs, -LIKELIEST)[-LIKELIEST:].tolist(), key=lambda id: -probs[id])
+        top = sorted(
+            np.argpartition(probs, -LIKELIEST)[-LIKELIEST:].tolist(), key=lambda id: -probs[id]
+        )
         return {
             "token": token,
             "ended": token in as_tuple(model.config.end_token),

@@ -14,7 +14,7 @@ Messages = Sequence[Mapping[str, str]]
 
 @dataclass(frozen=True)
 class ChatTemplate:
-    """A checkpoint, and its tokenizer_config.json. The template is fetched when it is first used."""
+    """A checkpoint, and its tokenizer_config.json. The template is fetched when first used."""
 
     checkpoint: Checkpoint
     settings: dict[str, Any]
@@ -23,7 +23,11 @@ class ChatTemplate:
         """The text up to where the model's reply begins."""
         from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-        if isinstance(messages, str | Mapping) or not messages or not all(map(_is_message, messages)):
+        if (
+            isinstance(messages, str | Mapping)
+            or not messages
+            or not all(map(_is_message, messages))
+        ):
             raise UserError(
                 'chat takes a list of messages, such as [{"role": "user", "content": "Hello"}].'
             )
@@ -31,7 +35,9 @@ class ChatTemplate:
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
         # Templates are written for transformers, which supplies these three.
-        environment.filters["tojson"] = lambda value, **how: json.dumps(value, **{"ensure_ascii": False} | how)
+        environment.filters["tojson"] = lambda value, **how: json.dumps(
+            value, **{"ensure_ascii": False} | how
+        )
         environment.globals |= {"raise_exception": _refuse, "strftime_now": datetime.now().strftime}
         tokens = {
             name: token["content"] if isinstance(token, dict) else token
@@ -43,7 +49,9 @@ class ChatTemplate:
             template = environment.from_string(source)
             return template.render(tokens, messages=messages, add_generation_prompt=True)
         except Exception as error:  # a template is a program, and may fail in any way
-            raise UserError(f"The chat template of {self.checkpoint.name} failed: {error}") from None
+            raise UserError(
+                f"The chat template of {self.checkpoint.name} failed: {error}"
+            ) from None
 
     def _source(self) -> str:
         if path := self.checkpoint.optional("chat_template.jinja"):

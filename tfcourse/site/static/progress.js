@@ -1,4 +1,4 @@
-// The progress page: what is solved, and the answer file in both directions.
+// The foot of "Your model": what is solved, and the answer file in both directions.
 
 (() => {
   const holder = document.getElementById("tf-progress");
@@ -46,6 +46,6 @@
   const save = element("button", { type: "button", className: "tf-run", onclick }, "Download your answers");
   const open = element("label", {}, "Load an answer file: ", element("input", { type: "file", onchange: load }));
   holder.replaceChildren(element("div", { className: "tf-toolbar" }, save, open), message, overview);
-  addEventListener("storage", draw);
+  for (const event of ["storage", "tfcourse:answers"]) addEventListener(event, draw);
   draw();
 })();

@@ -1,0 +1,209 @@
+// The panel in which a learner's answers run a real model. See docs/your-model.md.
+
+(() => {
+  const holder = document.querySelector(".tf-model");
+  const { element, modelFiles: files, modelParts: parts, modelRunner, modelTasks, models, storage } = tfcourse;
+  const { megabytes, size } = files;
+  const STOP_WITHIN_SECONDS = 2;
+  const KINDS = { chat: "Decoder: chat", continue: "Decoder: continue a text", search: "Encoder: search", translate: "Encoder-decoder: translate" };
+  const smallest = models.list.reduce((a, b) => (size(a) < size(b) ? a : b));
+  const mayLackMemory = navigator.deviceMemory < 4 || matchMedia("(pointer: coarse) and (hover: none)").matches;
+  const example = JSON.parse(holder.dataset.example ?? "{}");
+
+  const button = (words, onclick, className = "") => element("button", { type: "button", className, onclick }, words);
+  const go = button("", start, "tf-run");
+  const halt = button("Stop", stop);
+  const erase = button("", remove);
+  const withWrong = element("input", { type: "checkbox" });
+  const wrongWords = element("span");
+  const wrongChoice = element("label", { className: "tf-model-wrong" }, withWrong, wrongWords);
+  const status = element("p", { className: "tf-note tf-model-status", role: "status" });
+  const meter = element("progress", { hidden: true, ariaLabel: "Progress" });
+  const problem = element("div", { role: "alert" });
+  const [summary, caution, kept] = ["tf-model-summary", "tf-note tf-reminder", "tf-note"].map((className) => element("p", { className }));
+  const [results, work, figure] = ["tf-model-results", "tf-model-work", "tf-model-figure"].map((className) => element("div", { className }));
+  const radios = models.list.map((each) => element("input", { type: "radio", name: "tf-model", onchange: () => choose(each) }));
+  const counts = models.list.map(() => element("small"));
+  const forms = new Map();
+
+  let model, form, runner, busy, last;
+  let stored = { bytes: 0, stored: 0, blobs: null };
+  let used = {}; // the answers that the worker has, and its verdicts on them
+
+  function say(words, share) {
+    if (status.textContent !== words) status.textContent = words;
+    meter.hidden = share === undefined;
+    meter.value = share ?? 0;
+  }
+
+  function errorView({ message, part }) {
+    const advice = part ? [element("p", { className: "tf-note" }, "Go to the exercise: ", parts.link(part))] : [];
+    return element("div", {}, element("pre", { className: "tf-error" }, message), ...advice);
+  }
+
+  const answers = () => Object.fromEntries(storage.answers().map(([id, { code, status, used }]) => [id.replace("answer-", ""), { code, status, used }]));
+  const tally = (each = model) => parts.tally(each, each === model && used.answers === JSON.stringify(answers()) ? used.checked : null);
+  const blocked = () => !models.standIns && tally().left.length > 0;
+
+  function draw() {
+    const now = tally();
+    models.list.forEach((each, index) => {
+      const { yours, all } = tally(each);
+      counts[index].textContent = `${yours} of ${all} parts yours`;
+      radios[index].parentNode.style.setProperty("--share", `${(100 * yours) / all}%`);
+    });
+    const sentence = element("span", {}, ...parts.summary(model, now));
+    if (summary.textContent !== sentence.textContent) summary.replaceChildren(sentence);
+    parts.colour(figure, now.owned);
+    wrongChoice.hidden = !now.unproven.length;
+    wrongWords.textContent = `Also run a copy with what has not passed yet: ${now.unproven.join(", ")}`;
+    const rest = megabytes(size(model) - stored.bytes);
+    go.textContent = stored.blobs ? form.verb : `Download ${stored.bytes ? `the other ${rest}` : rest} and ${form.verb.toLowerCase()}`;
+    go.ariaDisabled = Boolean(busy) || blocked();
+    halt.textContent = busy && !stored.blobs ? "Cancel" : "Stop";
+    halt.ariaDisabled = !busy;
+    erase.textContent = `Delete them (${megabytes(stored.stored)})`;
+    if (!stored.stored) kept.replaceChildren(`The weights come from ${files.host}, once, and stay in this browser. What you type is sent nowhere.`);
+    else if (!kept.contains(erase)) kept.replaceChildren("This model's files are kept in this browser. ", erase);
+    const crashed = modelRunner.crashed === model.title;
+    const warn = crashed || (mayLackMemory && !stored.blobs && model !== smallest);
+    const warning = crashed
+      ? `This page closed while it ran ${model.title}, probably for lack of memory. Your answers are safe. `
+      : `${model.title} may need more memory than a phone allows a page, which then closes. Your answers would be safe. `;
+    const offer = button(`Choose the smallest model, ${smallest.title} (${megabytes(size(smallest))})`, () => (choose(smallest), go.focus()));
+    if (!warn) caution.replaceChildren();
+    else if (caution.firstChild?.data !== warning) caution.replaceChildren(warning, model === smallest ? "" : offer);
+  }
+
+  async function look() {
+    const asked = model;
+    const found = await files.kept(asked).catch(() => ({ bytes: 0, stored: 0, blobs: null }));
+    if (asked === model) (stored = found), draw();
+  }
+
+  // Leaves whatever is under way to end unseen.
+  function clear() {
+    stop();
+    if (last) last.outdated = true;
+    busy = null;
+    results.replaceChildren();
+    problem.replaceChildren();
+    say("");
+  }
+
+  function choose(chosen) {
+    clear();
+    runner?.close(); // a worker never gives memory back
+    [model, used, stored] = [chosen, {}, { bytes: 0, stored: 0, blobs: null }];
+    radios[models.list.indexOf(model)].checked = true;
+    const given = example.title === model.title ? example : { text: model.example };
+    if (!forms.has(model)) forms.set(model, modelTasks[model.task](given, () => (clear(), draw())));
+    form = forms.get(model);
+    form.area.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      if (stored.blobs) start();
+      else go.focus(); // a download begins only from the button that states its size
+    };
+    const toolbar = element("div", { className: "tf-toolbar" }, go, halt, ...form.options);
+    work.replaceChildren(caution, ...form.fields, wrongChoice, toolbar, meter, status, problem, form.log ?? "", results, kept);
+    figure.replaceChildren(parts.diagram(model));
+    draw();
+    look();
+  }
+
+  // The right copy, and beside it the wrong one if there is any.
+  function columns({ failed }, wrong) {
+    const running = Object.keys(failed).filter((part) => wrong && failed[part].runs);
+    const notes = Object.keys(failed).filter((part) => !running.includes(part)).map((part) =>
+      element("p", { className: "tf-note" }, "Your ", parts.link(part), ` is left out. ${failed[part].summary.replaceAll("`", "")}`),
+    );
+    const titles = { right: [`With a stand-in for ${running.length > 1 ? "each" : "it"}`], wrong: ["With your ", ...parts.listed(running)] };
+    const made = (running.length ? ["right", "wrong"] : ["right"]).map((copy) => {
+      const title = running.length ? element("p", { className: "tf-model-title" }, ...titles[copy]) : "";
+      const node = element("div", { className: `tf-model-copy tf-model-${copy}-copy` }, title);
+      function fail(error) {
+        if (error.fatal || !(error.part || copy === "wrong")) throw error;
+        node.append(errorView(error));
+      }
+      return { copy, node, fail };
+    });
+    results.replaceChildren(...made.map(({ node }) => node), ...notes);
+    return made;
+  }
+
+  async function prepare(signal, tell, mayDownload) {
+    if (!runner || runner.closed) {
+      await look();
+      if (!stored.blobs && mayDownload) {
+        const progress = (bytes) => tell(`Downloading ${model.title}…`, bytes / size(model));
+        progress(stored.bytes);
+        await files.download(model, signal, progress).finally(look);
+      }
+      signal.throwIfAborted();
+      if (!stored.blobs) throw new Error("This model's files are no longer in this browser. Download them again.");
+      used = {};
+      runner = modelRunner.open(model, stored.blobs, (...progress) => (busy && !runner.closed ? say(...progress) : null));
+    }
+    const facts = await runner.ready;
+    signal.throwIfAborted();
+    const [saved, wrong] = [answers(), withWrong.checked];
+    if (used.answers !== JSON.stringify(saved) || used.wrong !== wrong) {
+      tell("Checking your answers…");
+      used = {};
+      const checked = await runner.ask("use", { saved, wrong });
+      signal.throwIfAborted();
+      used = { answers: JSON.stringify(saved), wrong, checked };
+      draw();
+    }
+    return facts;
+  }
+
+  async function start() {
+    if (busy || blocked()) return;
+    const { signal } = (busy = new AbortController());
+    const tell = (...progress) => busy?.signal === signal && say(...progress);
+    problem.replaceChildren();
+    try {
+      const run = form.read();
+      if (last) last.outdated = true;
+      last = signal;
+      draw();
+      const facts = await prepare(signal, tell, !stored.blobs);
+      const shown = () => (signal.throwIfAborted(), columns(used.checked, used.wrong));
+      await run({ runner, facts, signal, say: tell, columns: shown });
+    } catch (error) {
+      tell(signal.aborted ? "Stopped." : "");
+      if (!signal.aborted) problem.replaceChildren(errorView(error));
+    } finally {
+      signal.ended = true;
+      if (busy?.signal === signal) (busy = null), draw();
+    }
+  }
+
+  // Between two tokens if it can, and otherwise by ending the worker.
+  function stop() {
+    if (!busy) return;
+    const [{ signal }, running] = [busy, runner];
+    busy.abort();
+    setTimeout(() => signal.ended || running?.close(), STOP_WITHIN_SECONDS * 1000);
+  }
+
+  async function remove() {
+    clear();
+    runner?.close();
+    await files.remove(model).then(() => say("Deleted."), (error) => problem.replaceChildren(errorView(error)));
+    await look();
+    go.focus();
+  }
+
+  const cards = models.list.map((each, index) =>
+    element("label", {}, radios[index], element("b", {}, each.title), element("small", {}, KINDS[each.task]), counts[index]),
+  );
+  const chooser = element("fieldset", { className: "tf-model-chooser" }, element("legend", { className: "visually-hidden" }, "Model"), ...cards);
+  holder.replaceChildren(chooser, summary, element("div", { className: "tf-model-body" }, work, figure));
+  const named = (title) => models.list.find((each) => each.title === title);
+  choose(named(modelRunner.crashed) ?? named(example.title) ?? models.list[0]);
+  for (const event of ["storage", "tfcourse:answers"]) addEventListener(event, draw);
+  addEventListener("focus", () => busy || look()); // another tab may have fetched or deleted the files
+})();

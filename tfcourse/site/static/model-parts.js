@@ -1,0 +1,51 @@
+// Whose each of a model's parts is: the diagram, and the count above it.
+
+(() => {
+  const { address, element, models, settings, storage } = tfcourse;
+  const exercises = new Map(settings.exercises.map((exercise) => [exercise.name, exercise]));
+  const saved = (part) => storage.get(`answer-${part}`);
+  const href = (part) => address(`../chapters/${exercises.get(part).chapter}.html#exercise-${part}`);
+  const link = (part) => element("a", { href: href(part) }, element("code", {}, part));
+  const listed = (parts) => parts.flatMap((part, index) => [index ? ", " : "", link(part)]);
+
+  // From the stored verdicts, until the model has `checked` the answers itself.
+  function owners(model, checked) {
+    const passes = (part) => (checked ? checked.parts[part] === "yours" : saved(part)?.status === "passed");
+    const fails = (part) => (checked && part in checked.failed) || (!passes(part) && saved(part)?.status === "wrong");
+    const calls = (caller, part) => !passes(caller) || (passes(part) && part in saved(caller).used);
+    const called = (part) => (checked ? part in checked.parts : (model.callers[part]?.some((each) => calls(each, part)) ?? true));
+    const otherwise = models.standIns ? "stand-in" : "missing";
+    const owner = (part) => (!called(part) ? "unused" : passes(part) ? "yours" : fails(part) ? "failing" : otherwise);
+    return Object.fromEntries(model.parts.map((part) => [part, owner(part)]));
+  }
+
+  // `left` is in the book's order, and `unproven` are those of them that have been begun.
+  function tally(model, checked) {
+    const owned = owners(model, checked);
+    const called = [...exercises.keys()].filter((part) => part in owned && owned[part] !== "unused");
+    const left = called.filter((part) => owned[part] !== "yours");
+    return { owned, left, unproven: left.filter(saved), yours: called.length - left.length, all: called.length };
+  }
+
+  function diagram(model) {
+    const holder = element("div", { innerHTML: model.diagram });
+    for (const chip of holder.querySelectorAll("a[data-part]")) chip.href = href(chip.dataset.part);
+    return holder;
+  }
+
+  function colour(holder, owned) {
+    for (const chip of holder.querySelectorAll("a[data-part]")) {
+      chip.dataset.owner = owned[chip.dataset.part];
+      chip.querySelector("small").textContent = models.owners[chip.dataset.owner];
+    }
+  }
+
+  function summary({ title }, { left, yours, all }) {
+    if (!left.length) return [element("b", {}, `All ${all} of ${title}'s parts are yours.`), " Only the weights are someone else's."];
+    const count = element("b", {}, `${yours} of ${title}'s ${all} parts ${yours === 1 ? "is" : "are"} yours.`);
+    if (!models.standIns) return [count, " It will run once you have written ", ...listed(left), "."];
+    return [count, ` Stand-ins do the ${yours ? "rest" : "work"} until you write them. Next: `, link(left[0]), "."];
+  }
+
+  tfcourse.modelParts = { link, listed, tally, diagram, colour, summary };
+})();

@@ -1,0 +1,83 @@
+// The page's side of model-worker.js: one model, open in a worker of its own.
+
+(() => {
+  const { address, downloads, models, settings } = tfcourse;
+  const MAX_SILENT_SECONDS = 120;
+  const RUNNING = "tfcourse-model-running";
+  const inPackage = (name, file) => address(settings.packages[name] + file);
+
+  // A browser ends a page that takes too much memory without a word, and this mark outlives it.
+  function mark(title) {
+    try {
+      const before = sessionStorage.getItem(RUNNING);
+      if (title) sessionStorage.setItem(RUNNING, title);
+      else sessionStorage.removeItem(RUNNING);
+      return before;
+    } catch {
+      return null;
+    }
+  }
+  addEventListener("pagehide", () => mark(null));
+
+  async function siteFile(path) {
+    try {
+      return await (await downloads.download(address(path))).text();
+    } catch (error) {
+      throw new Error(`One of this site's files could not be fetched. Check your connection, and try again.\n(${error.message})`);
+    }
+  }
+
+  // `ready` gives the model's layers and heads. After an error that is `fatal`, it is `closed`.
+  function open(model, blobs, onProgress) {
+    const python = tfcourse.startPython({
+      extension: address("model-worker.js"),
+      onProgress: (share) => onProgress("Starting Python…", share),
+    });
+    const runner = { closed: false, ask, close };
+    let waiting = 0;
+    let timer;
+
+    function close(reason) {
+      runner.closed = true;
+      python.terminate(reason);
+    }
+
+    function watch() {
+      clearTimeout(timer);
+      mark(waiting ? model.title : null);
+      const late = `Stopped after ${MAX_SILENT_SECONDS} seconds without progress. Does a loop never end?`;
+      if (waiting) timer = setTimeout(close, MAX_SILENT_SECONDS * 1000, late);
+    }
+
+    async function ask(action, request, onShare) {
+      watch(++waiting);
+      const reply = await python
+        .ask({ action, request }, (share) => (watch(), onShare?.(share)))
+        .catch((error) => ({ error: error.message, fatal: true }));
+      watch(--waiting);
+      if (reply.fatal) close(reply.error);
+      if (reply.error) throw Object.assign(new Error(reply.error), reply);
+      return reply;
+    }
+
+    async function start() {
+      const addresses = {
+        tokenizers: inPackage("@huggingface/tokenizers", "dist/tokenizers.min.mjs"),
+        jinja: inPackage("@huggingface/jinja", "dist/index.js"),
+        wabt: inPackage("wabt", "index.js"),
+        kernel: address("kernel.js"),
+        wat: address("kernel.wat"),
+      };
+      const [standIns] = await Promise.all([models.standIns ? siteFile(models.standIns) : "{}", python.ready]);
+      const reading = (share) => onProgress("Reading the weights…", share);
+      reading(0);
+      return ask("open", { blobs, addresses, standIns, task: model.task }, reading);
+    }
+
+    runner.ready = start();
+    runner.ready.catch((error) => close(error.message));
+    return runner;
+  }
+
+  tfcourse.modelRunner = { open, siteFile, crashed: mark(null) };
+})();
