@@ -6,11 +6,14 @@ from pathlib import Path
 
 from paths import ROOT, run
 
+# For PyTorch and for NumPy's BLAS. The build runs the chapters so, and nbval must do the same.
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+
 
 def environment(**settings):
     """Ours, less what would make a build depend on where the tests are run."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GITHUB_")}
-    return {**inherited, "JUPYTER_PREFER_ENV_PATH": "1", **settings}
+    return {**inherited, **ONE_THREAD, "JUPYTER_PREFER_ENV_PATH": "1", **settings}
 
 
 def make_book(*variables, **settings):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from browsing import NO_CHROMIUM, chromium, find_chromium, serving
-from building import make_book
+from building import ONE_THREAD, make_book
 from classes import write_assignment, write_files
 from hypothesis import settings
+from parallel import in_parallel_order, once
 from paths import ROOT
 
 from tfcourse.cli import main
@@ -20,12 +21,30 @@ settings.load_profile("seeded")
 hide_bars()
 
 
+def pytest_xdist_setupnodes():
+    """The workers inherit this. Threads that wait for a busy core are far slower than none."""
+    os.environ.update(ONE_THREAD)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items[:] = in_parallel_order(items)
+
+
 @pytest.fixture(scope="session")
-def site():
+def run_folder(tmp_path_factory, worker_id):
+    """A temporary folder that all of this run's workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
+@pytest.fixture(scope="session")
+def site(run_folder):
     """The built website, or the one that TFCOURSE_SITE names."""
     if built := os.environ.get("TFCOURSE_SITE"):
         return Path(built)
-    make_book("SOLUTIONS=1", "OFFLINE=0", "OUT=.")
+    once(run_folder / "book", lambda: make_book("SOLUTIONS=1", "OFFLINE=0", "OUT=."))
     return ROOT / "_build" / "html"
 
 

@@ -1,6 +1,7 @@
 """Execute chapters again whenever the package changes, not only when they do."""
 
 import hashlib
+import os
 import shutil
 import sys
 from importlib.metadata import version
@@ -35,6 +36,8 @@ def _use_cache(app: Sphinx, config: Config) -> None:
     config.nb_execution_cache_path = str(current)
     config.tfcourse_fingerprint = current.name
     hide_bars()  # kernels inherit this, so no bar is left in a page
+    # A sum's rounding depends on how many threads share it, and nbval compares every digit shown.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def setup(app: Sphinx) -> None:
