@@ -8,23 +8,15 @@ from pathlib import Path
 
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.errors import ExtensionError
 from sphinx.util import logging
 
 CDN = "https://cdn.jsdelivr.net/npm"
 SERVED = {
     "@huggingface/jinja": ["dist/index.js", "LICENSE"],
     "@huggingface/tokenizers": ["dist/tokenizers.min.mjs", "LICENSE"],
-    "codejar": ["dist/codejar.js", "LICENSE"],
-    "mathjax": ["es5/tex-chtml.js", "es5/output/chtml/fonts/woff-v2", "LICENSE"],
-    "prismjs": ["components/prism-core.min.js", "components/prism-python.min.js", "LICENSE"],
-    "pyodide": [
-        "pyodide.mjs",
-        "pyodide.asm.mjs",
-        "pyodide.asm.wasm",
-        "pyodide-lock.json",
-        "python_stdlib.zip",
-        "package.json",
-    ],
+    "mathjax": ["es5/output/chtml/fonts/woff-v2", "LICENSE"],
+    "pyodide": ["package.json"],  # for its licence: python_files.py publishes the rest
     "wabt": ["index.js", "LICENSE"],
 }
 
@@ -33,13 +25,18 @@ logger = logging.getLogger(__name__)
 
 def pinned_versions(root: Path) -> dict[str, str]:
     """The version of each npm package that the pages use."""
-    return json.loads((root / "package.json").read_text(encoding="utf-8"))["dependencies"]
+    return _manifest(root)["dependencies"]
+
+
+def _manifest(root: Path) -> dict[str, dict[str, str]]:
+    return json.loads((root / "package.json").read_text(encoding="utf-8"))
 
 
 def fetch(root: Path) -> str:
     """Make sure that node_modules holds the pinned packages. Returns why not, if it cannot."""
-    if all(_installed(root, name) == pin for name, pin in pinned_versions(root).items()):
-        return ""
+    pins = pinned_versions(root) | _manifest(root)["devDependencies"]
+    if all(_installed(root, name) == pin for name, pin in pins.items()):
+        return "" if shutil.which("node") else "Node.js is not installed"
     npm = shutil.which("npm")
     if npm is None:
         return "npm is not installed"
@@ -65,6 +62,20 @@ def _installed(root: Path, name: str) -> str | None:
     )
 
 
+def run_node(root: Path, script: str, request: object) -> str:
+    """Give a request, as JSON, to one of the scripts in `node/`, and return what it prints."""
+    command = ["node", str(Path(__file__).with_name("node") / script)]
+    done = subprocess.run(
+        command, cwd=root, input=json.dumps(request), capture_output=True, encoding="utf-8"
+    )
+    if done.returncode:
+        raise ExtensionError(
+            f"Node.js failed to run {script}. With TFCOURSE_ASSETS=cdn the build needs no Node.js."
+            f"\n{done.stderr[-2000:]}"
+        )
+    return done.stdout
+
+
 def _choose_source(app: Sphinx, config: Config) -> None:
     root = Path(app.srcdir)
     asked = os.environ.get("TFCOURSE_ASSETS") == "cdn"
@@ -82,10 +93,11 @@ def _copy(app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.format != "html" or app.config.tfcourse_assets == CDN:
         return
     root = Path(app.srcdir)
-    for name, pin in pinned_versions(root).items():
-        for part in SERVED[name]:
+    pins = pinned_versions(root)
+    for name, parts in SERVED.items():
+        for part in parts:
             source = root / "node_modules" / name / part
-            target = Path(app.outdir) / "_static" / "vendor" / f"{name}@{pin}" / part
+            target = Path(app.outdir) / "_static" / "vendor" / f"{name}@{pins[name]}" / part
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copytree if source.is_dir() else shutil.copyfile)(source, target)

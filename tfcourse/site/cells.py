@@ -9,10 +9,10 @@ from sphinx.errors import ExtensionError
 
 from tfcourse.authoring.chapters import section_of
 from tfcourse.checker.key import exercise_names, load_key
-from tfcourse.site import assets, python_files
+from tfcourse.site import assets, codemirror, formulas, python_files
 from tfcourse.site.launch import site_repository
 
-SCRIPTS = ["storage.js", "python.js", "editor.js", "cells.js", "progress.js"]
+SCRIPTS = ["storage.js", "downloads.js", "python.js", "editor.js", "cells.js", "progress.js"]
 
 
 def _mark_cells(app: Sphinx, doctree: nodes.document) -> None:
@@ -41,7 +41,10 @@ def _add_scripts(app: Sphinx) -> None:
             name: f"{app.config.tfcourse_assets}/{name}@{pin}/"
             for name, pin in assets.pinned_versions(root).items()
         },
-        "python": python_files.publish(root, Path(app.outdir) / "_static"),
+        "python": python_files.publish(
+            root, Path(app.outdir) / "_static", app.config.tfcourse_assets
+        ),
+        "editor": codemirror.publish(app),
         "notebooks": repository.launch_links("chapters/") if repository else {},
         "exercises": [
             {field: getattr(key, field) for field in ("name", "chapter", "title", "library")}
@@ -56,5 +59,6 @@ def _add_scripts(app: Sphinx) -> None:
 
 def setup(app: Sphinx) -> None:
     """Connect this part to the build."""
+    formulas.setup(app)
     app.connect("doctree-read", _mark_cells)
     app.connect("builder-inited", _add_scripts)

@@ -3,20 +3,39 @@
 (() => {
   const { element, python, settings, storage } = tfcourse;
   const cells = [];
+  const waiting = new Set();
   let running = null;
+
+  const same = (one, other) => one?.trimEnd() === other?.trimEnd();
+  const paragraph = (textContent, className = "") => element("p", { textContent, className });
+  const plain = (textContent, className) => element("pre", { textContent, className, tabIndex: 0 });
+
+  function button(textContent, onclick, className = "") {
+    return element("button", { type: "button", textContent, onclick, className });
+  }
 
   function refreshButtons() {
     const megabytes = Math.round(settings.python.bytes / 1e6);
     for (const cell of cells) {
       const verb = cell.exercise ? "Run and check" : "Run";
+      const busy = running === cell || waiting.has(cell);
       cell.run.textContent = python.downloaded ? verb : `${verb} (downloads Python, ${megabytes} MB)`;
-      cell.run.ariaDisabled = String(running !== null); // not `disabled`, which would drop the focus
-      cell.stop.disabled = running !== cell;
+      cell.run.ariaDisabled = String(busy); // not `disabled`, which would drop the focus
+      if (!busy && document.activeElement === cell.stop) cell.run.focus();
+      cell.stop.disabled = !busy;
     }
   }
 
-  function button(textContent, onclick, className = "") {
-    return element("button", { type: "button", textContent, onclick, className });
+  async function runWaiting() {
+    if (running) return refreshButtons();
+    for (const cell of waiting) {
+      waiting.delete(cell);
+      running = cell;
+      refreshButtons();
+      await cell.execute().catch(reportError);
+    }
+    running = null;
+    refreshButtons();
   }
 
   const savedAnswers = () =>
@@ -34,7 +53,7 @@
     for (const exercise of exercises) {
       const [id, answers] = [`answer-${exercise}`, savedAnswers()];
       if (storage.get(id)?.status !== "wrong") continue;
-      const reply = await python.run([answers[exercise], exercise, JSON.stringify(answers)], () => {});
+      const reply = await python.run([answers[exercise], exercise, JSON.stringify(answers)]);
       if (!("printed" in reply)) return;
       if (reply.status !== "passed" || storage.get(id)?.code !== answers[exercise]) continue;
       storage.set(id, withVerdict(storage.get(id), reply, answers));
@@ -49,13 +68,15 @@
       const input = container.querySelector(".cell_input");
       this.original = input.querySelector("pre").textContent.trimEnd();
       this.code = this.original;
+      this.last = null; // the code of the latest verdict or output, what it showed, and its stored entry
       this.built = container.querySelector(".cell_output") ?? element("div");
       this.output = element("div", { className: "tf-output", ariaLive: "polite" });
-      this.note = element("p", { className: "tf-note" });
-      this.run = button("", () => this.execute(), "tf-run");
-      this.stop = button("Stop", python.stop);
-      this.reset = button("Reset", () => this.toggleReset());
-      this.toolbar = element("div", { className: "tf-toolbar" }, this.run, this.stop, this.reset);
+      this.note = paragraph("", "tf-note");
+      this.run = button("", () => this.request(), "tf-run");
+      this.stop = button("Stop", () => this.cancel());
+      this.reset = button("Reset", () => this.startAgain());
+      this.undoReset = Object.assign(button("Undo reset", () => this.bringBack()), { hidden: true });
+      this.toolbar = element("div", { className: "tf-toolbar" }, this.run, this.stop, this.reset, this.undoReset);
       input.after(this.toolbar, this.output);
       container.append(this.note);
       // A page opened as a file cannot load the editor, and its Run button says why.
@@ -64,43 +85,64 @@
 
     async becomeEditable(input) {
       try {
-        this.editor = await tfcourse.makeEditor(this.original, {
+        this.editor = await tfcourse.makeEditor(storage.get(this.id)?.code ?? this.original, {
           onChange: (code) => this.edited(code),
-          onRun: () => this.execute(),
+          onRun: () => this.request(),
           onLeave: () => this.run.focus(),
         });
-      } catch {
-        this.note.textContent = "The editor could not be downloaded. Reload the page to try again.";
+      } catch (error) {
+        this.reset.hidden = true;
+        this.note.textContent = `The editor could not be loaded. Reload the page to try again. (${error.message})`;
         return;
       }
       input.replaceChildren(this.editor.element);
-      for (const [label, back] of [["Indent", false], ["Unindent", true]]) {
-        const key = button(label, () => this.editor.indent(back));
-        key.onpointerdown = (event) => event.preventDefault(); // keep the caret where it is
-        this.toolbar.append(key);
+      // Starting takes a moment, and it costs no download if Python is already here.
+      input.addEventListener("focusin", () => python.downloaded && python.warm());
+      const keys = element("span", { className: "tf-keys" });
+      for (const [label, action] of this.editor.actions) {
+        // The keyboard has its own keys for these, and a tap must leave the caret where it is.
+        const onpointerdown = (event) => event.preventDefault();
+        keys.append(Object.assign(button(label, action), { tabIndex: -1, onpointerdown }));
       }
+      const help = element("span", { className: "tf-help", ariaHidden: "true" }, "Shift+Enter runs. Esc leaves.");
+      this.toolbar.append(help, keys);
       this.restore();
     }
 
     restore() {
+      if (!this.editor) return;
       const saved = storage.get(this.id);
       this.code = saved?.code ?? this.original;
-      this.editor?.show(this.code);
-      const verdict = { passed: "✓ You have solved this.", wrong: "✗ Your last check failed." };
-      const text = verdict[saved?.status] ?? "Your edit is restored. Run it to see its output.";
-      this.output.replaceChildren(...(saved ? [element("p", { textContent: text })] : []));
+      this.editor.show(this.code);
+      this.undoReset.hidden = !storage.beforeReset(this.id);
+      const verdict = { passed: "✓ You have solved this.", wrong: "✗ Your last check failed." }[saved?.status];
+      const passed = saved?.status === "passed";
+      this.last = verdict ? { code: this.code, parts: [paragraph(verdict)], passed, entry: saved } : null;
+      const restored = paragraph("Your edit is restored. Run it to see its output.");
+      this.output.replaceChildren(...(this.last?.parts ?? (saved ? [restored] : [])));
       this.built.hidden = Boolean(saved);
     }
 
     edited(code) {
-      if (code.trimEnd() === this.code.trimEnd()) return;
+      if (same(code, this.code)) return;
       this.code = code;
-      this.beforeReset = null;
-      this.reset.textContent = "Reset";
-      // An untouched cell is not stored, so that a new edition can improve it.
-      const met = storage.get(this.id)?.met;
-      const untouched = code.trimEnd() === this.original;
-      this.save(untouched ? null : { code, edited: Date.now(), status: "edited", met });
+      if (!navigator.connection?.saveData && !this.warmed) python.warm();
+      this.warmed = true; // once, so that a failed download is not tried again at every key
+      // Undoing an edit brings its verdict back. An untouched cell is not stored, so that a new edition can improve it.
+      const verdict = same(code, this.last?.code) ? this.last.entry : null;
+      const entry = { status: "edited", met: storage.get(this.id)?.met, ...verdict, code, edited: Date.now() };
+      this.save(same(code, this.original) ? null : entry);
+      if (running !== this && !waiting.has(this)) this.draw();
+    }
+
+    // Feedback stays while the reader acts on it, but a tick is only for the code that earned it.
+    draw() {
+      if (!this.last) return this.output.replaceChildren();
+      const { code, parts, passed } = this.last;
+      const fresh = same(code, this.code);
+      if (!fresh && this.output.querySelector(".tf-stale")) return; // or it is read aloud at every key
+      const words = passed ? "Edited since it passed. Run it to check it again." : "This is from before your edit:";
+      this.output.replaceChildren(...(fresh ? parts : [paragraph(words, "tf-note tf-stale"), ...(passed ? [] : parts)]));
     }
 
     save(entry) {
@@ -113,45 +155,74 @@
       this.note.replaceChildren(...(entry && (refused || this.exercise) ? [warning, keep] : []));
     }
 
-    toggleReset() {
-      const undone = this.beforeReset;
-      this.beforeReset = undone ? null : storage.get(this.id);
-      this.save(undone ?? null);
+    startAgain() {
+      const saved = storage.get(this.id);
+      this.save(null); // first, to make room
+      if (saved) storage.setBeforeReset(this.id, saved);
       this.restore();
-      this.reset.textContent = this.beforeReset ? "Undo reset" : "Reset";
+    }
+
+    bringBack() {
+      const earlier = storage.beforeReset(this.id);
+      storage.setBeforeReset(this.id, null);
+      if (earlier) this.save({ ...earlier, edited: Date.now() });
+      this.reset.focus();
+      this.restore();
+    }
+
+    // A run waits for its turn. An edited cell does not wait for its own old code, which may never end.
+    request() {
+      if (running === this) {
+        if (this.sent === null || same(this.sent, this.code)) return;
+        python.stop();
+      } else if (running) this.output.replaceChildren(paragraph("Waiting for another cell to finish…"));
+      waiting.add(this);
+      runWaiting();
+    }
+
+    cancel() {
+      if (waiting.delete(this) && running !== this) this.draw();
+      if (running === this) python.stop();
+      refreshButtons();
     }
 
     async execute() {
-      if (running) return;
-      running = this;
-      refreshButtons();
-      const code = this.code;
-      const answers = savedAnswers();
-      const request = [code, this.exercise, JSON.stringify(answers)];
+      let code = this.code;
+      let answers;
+      this.sent = null;
+      const request = () => {
+        [this.sent, code, answers] = [this.code, this.code, savedAnswers()];
+        return [code, this.exercise, JSON.stringify(answers)];
+      };
       const bar = element("progress", { ariaLabel: "Loading Python" });
       const loading = element("p", {}, "Loading Python ", bar);
-      const reply = await python.run(request, (share) => {
-        if (share === null) return this.output.replaceChildren(element("p", {}, "Running…"));
+      const soFar = Object.assign(plain("", "tf-printed"), { hidden: true, ariaLive: "off" });
+      const onProgress = (share) => {
+        if (share === null) return this.output.replaceChildren(paragraph("Running…"), soFar);
         bar.value = share;
         if (!loading.isConnected) this.output.replaceChildren(loading);
-      });
+      };
+      const onPrint = (text) => (soFar.append(text), (soFar.hidden = false));
+      const reply = await python.run(request, onProgress, onPrint);
       const saved = storage.get(this.id);
-      if (this.exercise && "printed" in reply && saved?.code === code) this.save(withVerdict(saved, reply, answers));
+      const checked = this.exercise && "printed" in reply && same(saved?.code, code);
+      if (checked) this.save(withVerdict(saved, reply, answers));
+      this.show(code, { printed: soFar.textContent, ...reply });
       await checkAgain(reply.dependents ?? []);
-      running = null;
-      refreshButtons();
-      this.show(reply);
     }
 
-    show({ printed, text, html, error }) {
-      const plain = (textContent, className) => element("pre", { textContent, className, tabIndex: 0 });
+    show(code, { printed, text, html, error, status }) {
       const parts = [
         printed && plain(printed, "tf-printed"),
         text && plain(text, "tf-printed"),
         html && element("div", { innerHTML: html }),
         error && plain(error, "tf-error"),
       ].filter(Boolean);
-      this.output.replaceChildren(...(parts.length ? parts : ["It ran, and printed nothing."]));
+      if (!parts.length) parts.push(paragraph("It ran, and printed nothing."));
+      const saved = storage.get(this.id);
+      this.last = { code, parts, passed: status === "passed", entry: same(saved?.code, code) ? saved : null };
+      this.output.replaceChildren();
+      this.draw();
       this.built.hidden = true;
     }
   }
@@ -172,6 +243,7 @@
   document.querySelectorAll(".tf-live").forEach((container) => cells.push(new Cell(container)));
   document.querySelectorAll(".tf-torch").forEach(pointToNotebook);
   refreshButtons();
+  addEventListener("tfcourse:python", refreshButtons);
   // Follow edits made in another tab, so that typing here never overwrites newer work.
   addEventListener("storage", ({ key }) => cells.find(({ id }) => key === `tfcourse:${id}`)?.restore());
 

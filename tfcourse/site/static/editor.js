@@ -1,7 +1,8 @@
-// Turns a block of code into an editor, with CodeJar for editing and Prism for colours.
+// Turns a block of code into a CodeMirror editor.
 
 (() => {
-  const { packages } = tfcourse.settings;
+  const LABEL = "Python code. Shift+Enter runs it, and Escape leaves the editor.";
+  const MODIFIERS = ["Shift", "Control", "Alt", "Meta"];
   let library;
 
   tfcourse.element = (tag, properties = {}, ...children) => {
@@ -10,70 +11,73 @@
     return element;
   };
 
-  function script(path) {
-    return new Promise((onload, onerror) => {
-      const src = tfcourse.address(`${packages.prismjs}components/${path}`);
-      document.head.append(tfcourse.element("script", { src, onload, onerror }));
-    });
-  }
-
+  // From a blob, because a browser refuses a module under any other content type.
   async function load() {
-    window.Prism = { manual: true };
-    await script("prism-core.min.js");
-    await script("prism-python.min.js");
-    return import(tfcourse.address(`${packages.codejar}dist/codejar.js`));
-  }
-
-  function colour(element) {
-    element.innerHTML = Prism.highlight(element.textContent, Prism.languages.python, "python");
+    const blob = await tfcourse.downloads.download(tfcourse.address(tfcourse.settings.editor));
+    const gzipped = new Uint8Array(await blob.slice(0, 2).arrayBuffer()).join() === "31,139";
+    const text = gzipped ? await new Response(blob.stream().pipeThrough(new DecompressionStream("gzip"))).text() : blob;
+    return import(URL.createObjectURL(new Blob([text], { type: "text/javascript" })));
   }
 
   // Phones turn quotes and double hyphens into typographic marks, which Python rejects.
-  function keepPlain(event) {
-    const plain = event.data?.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/—/g, "--");
-    if (event.cancelable && plain !== undefined && plain !== event.data) {
-      event.preventDefault();
-      document.execCommand("insertText", false, plain);
-    }
+  function keepPlain(view, from, to, typed) {
+    const insert = typed.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/—/g, "--");
+    if (insert === typed) return false;
+    const selection = { anchor: from + insert.length };
+    view.dispatch({ changes: { from, to, insert }, selection, userEvent: "input.type" });
+    return true;
+  }
+
+  // Tab indents only once the reader has begun to work here, so that it can also pass through.
+  function tabKey({ EditorView, indentLess, indentMore }) {
+    let working = false;
+    return EditorView.domEventHandlers({
+      blur: () => void (working &&= !document.hasFocus()),
+      click: () => void (working = true),
+      input: () => void (working = true),
+      keyup: ({ key }) => void (working ||= key !== "Tab" && !MODIFIERS.includes(key)),
+      keydown: ({ key, shiftKey, ctrlKey, altKey, metaKey }, view) =>
+        key === "Tab" && working && !(ctrlKey || altKey || metaKey) && (shiftKey ? indentLess : indentMore)(view),
+    });
   }
 
   tfcourse.makeEditor = async (code, { onChange, onRun, onLeave }) => {
-    const { CodeJar } = await (library ??= load());
-    const element = tfcourse.element("pre", { className: "tf-editor", tabIndex: 0 });
-    const attributes = {
-      role: "textbox",
-      "aria-multiline": "true",
-      "aria-label": "Python code. Shift+Enter runs it, and Escape leaves the editor.",
-      autocorrect: "off",
-      autocapitalize: "off",
-    };
-    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-    element.addEventListener("beforeinput", keepPlain);
-    element.addEventListener("keydown", (event) => {
-      event.stopPropagation(); // the theme has shortcuts of its own
-      const action = event.key === "Escape" ? onLeave : event.key === "Enter" && event.shiftKey && onRun;
-      if (action) {
-        event.preventDefault();
-        event.stopImmediatePropagation();
-        action();
-      }
+    const cm = await (library ??= load());
+    const bind = (key, action) => ({ key, run: () => (action(), true) });
+    const keys = [
+      bind("Shift-Enter", onRun),
+      bind("Mod-Enter", onRun),
+      bind("Escape", onLeave),
+      { key: "Mod-Shift-z", run: cm.redo, preventDefault: true },
+    ];
+    const view = new cm.EditorView({
+      doc: code,
+      extensions: [
+        cm.keymap.of([...keys, ...cm.defaultKeymap, ...cm.historyKeymap]),
+        tabKey(cm),
+        cm.history(),
+        cm.lineNumbers(),
+        cm.pythonLanguage,
+        cm.indentUnit.of("    "),
+        cm.indentOnInput(),
+        cm.bracketMatching(),
+        cm.syntaxHighlighting(cm.classHighlighter),
+        cm.EditorView.inputHandler.of(keepPlain),
+        cm.EditorView.contentAttributes.of({ class: "tf-editor", "aria-label": LABEL, tabindex: "0" }),
+        cm.EditorView.updateListener.of(({ docChanged, state }) => docChanged && onChange(state.doc.toString())),
+      ],
     });
-    const jar = CodeJar(element, colour, { tab: "    ", indentOn: /[:([{]$/, addClosing: false });
-    Object.assign(element.style, { whiteSpace: "pre", overflowWrap: "normal", overflowX: "auto" });
-    jar.updateCode(code);
-    const changed = () => onChange(jar.toString());
-    jar.onUpdate(changed);
-    element.addEventListener("input", changed); // a phone's keyboard may send no key events
+    view.dom.addEventListener("keydown", (event) => event.stopPropagation()); // the theme has shortcuts of its own
 
-    function indent(shiftKey) {
-      element.focus();
-      jar.recordHistory();
-      for (const type of ["keydown", "keyup"]) {
-        element.dispatchEvent(new KeyboardEvent(type, { key: "Tab", shiftKey, cancelable: true }));
-      }
-      jar.recordHistory();
-      changed();
+    // Undo brings back whatever this replaces.
+    function show(text) {
+      if (text === view.state.doc.toString()) return;
+      const changes = { from: 0, to: view.state.doc.length, insert: text };
+      view.dispatch({ changes, annotations: cm.isolateHistory.of("full") });
     }
-    return { element, indent, show: (text) => jar.updateCode(text) };
+
+    const commands = { Undo: cm.undo, Redo: cm.redo, Indent: cm.indentMore, Unindent: cm.indentLess };
+    const actions = Object.entries(commands).map(([label, command]) => [label, () => (view.focus(), command(view))]);
+    return { element: view.dom, actions, show };
   };
 })();

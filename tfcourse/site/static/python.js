@@ -1,95 +1,103 @@
 // The page's side of a Python worker. See docs/page.md.
 
 (() => {
-  const { settings } = tfcourse;
-  const here = document.currentScript.src;
+  const { address, downloads, settings } = tfcourse;
   const MAX_SILENT_SECONDS = 60;
   const MAX_RUN_SECONDS = 30;
+  const FILES = Object.entries(settings.python.files ?? {}).map(([role, path]) => [role, address(path)]);
   const FAILURES = {
     network: "Python could not be downloaded. Check your connection, and try again.",
-    missing: "Python could not be downloaded, because the server did not send one of its files. Try reloading the page.",
-    start: "Python could not start. This browser may be too old or short of memory, or the site's files damaged.",
+    missing: "Python could not be downloaded, because the server lacks one of its files. Try reloading the page.",
+    stalled: `Python could not be downloaded: nothing arrived for ${MAX_SILENT_SECONDS} seconds. Try again.`,
+    start: "Python could not start. This browser may be too old or short of memory, or a file may be damaged.",
     blocked: "Python could not start, because this browser or the site's security policy blocks its worker.",
-    silent: `Python could not start: nothing arrived for ${MAX_SILENT_SECONDS} seconds. Try again.`,
+    slow: `Python was downloaded, but did not start within ${MAX_SILENT_SECONDS} seconds. Try closing other tabs.`,
     crash: "Python crashed, perhaps for lack of memory. It will start afresh.",
+    file:
+      "A browser will not run Python in a page opened as a file. In the site's folder " +
+      "(_build/html), run: python -m http.server\nThen open http://localhost:8000",
+    numpy: "This copy of the site was built without NumPy.",
   };
-
-  tfcourse.address = (path) => new URL(path, here).href;
-
-  const failure = (kind, cause) => FAILURES[kind] + (cause ? `\n(${cause})` : "");
-
-  // From a blob, because a browser refuses a worker's script under any other content type.
-  async function workerScript() {
-    if (location.protocol === "file:") {
-      throw new Error(
-        "A browser will not run Python in a page opened as a file. In the site's folder " +
-          "(_build/html), run: python -m http.server\nThen open http://localhost:8000",
-      );
-    }
-    if (!settings.python.numpy) throw new Error("This copy of the site was built without NumPy.");
-    const address = tfcourse.address("worker.js");
-    const offline = (error) => Promise.reject(new Error(failure("network", `${address}: ${error.message}`)));
-    const response = await fetch(address).catch(offline);
-    if (!response.ok) throw new Error(failure("missing", `${address} gave status ${response.status}`));
-    return URL.createObjectURL(new Blob([await response.text().catch(offline)], { type: "text/javascript" }));
-  }
 
   tfcourse.startPython = ({ extension, onProgress = () => {} }) => {
     const pending = new Map();
+    const fetching = new AbortController();
     let worker, ended, timer, started, refused;
     let asked = 0;
+    let running = false;
     const ready = new Promise((...settle) => ([started, refused] = settle));
     ready.catch(() => {}); // every ask rejects too, so a caller need not watch both
 
     function terminate(reason = "Stopped.") {
       ended ??= new Error(reason);
       clearTimeout(timer);
+      fetching.abort();
       worker?.terminate();
       refused(ended);
       for (const { reject } of pending.values()) reject(ended);
       pending.clear();
     }
 
-    function expectNews() {
+    function fail(kind, cause) {
+      if (kind === "start" && !ended) downloads.cache.keepOnly(new Map()); // a kept file may be the cause
+      terminate(FAILURES[kind] + (cause ? `\n(${cause})` : ""));
+    }
+
+    function failIfSilent(kind) {
       clearTimeout(timer);
-      timer = setTimeout(() => terminate(failure("silent")), MAX_SILENT_SECONDS * 1000);
+      timer = setTimeout(() => fail(kind), MAX_SILENT_SECONDS * 1000);
     }
 
     function receive({ data }) {
-      if (ended) return;
-      if (data.failed) return terminate(failure(data.failed.kind, data.failed.cause));
-      if ("loaded" in data) {
-        if (timer === null) return;
-        expectNews();
-        return onProgress(Math.min(data.loaded / settings.python.bytes, 1));
-      }
+      if (data.failed) return fail(data.failed.kind, data.failed.cause);
       if (data.ready) {
         clearTimeout(timer);
-        timer = null;
+        running = true;
         return started();
       }
-      const { resolve, reject, onEvent } = pending.get(data.id) ?? {};
+      if (!pending.has(data.id)) return;
+      const { resolve, reject, onEvent } = pending.get(data.id);
       if ("event" in data) return onEvent?.(data.event);
       pending.delete(data.id);
       if ("error" in data) reject(new Error(data.error));
       else resolve(data.reply);
     }
 
+    async function fetchFiles() {
+      const { signal } = fetching;
+      let loaded = 0;
+      function onBytes(count) {
+        if (ended) return;
+        failIfSilent("stalled");
+        onProgress(Math.min((loaded += count) / settings.python.bytes, 1));
+      }
+      async function lasting([role, at]) {
+        const kept = await downloads.cache.get(at);
+        onBytes(kept?.size ?? 0);
+        return [role, kept ?? (await downloads.download(at, { signal, onBytes }))];
+      }
+      const small = async ([role, at]) => [role, await downloads.download(at, { signal })];
+      const scripts = Object.entries({ script: address("worker.js"), extension });
+      return Object.fromEntries(await Promise.all([...FILES.map(lasting), ...scripts.map(small)]));
+    }
+
     async function start() {
-      const script = await workerScript();
+      if (location.protocol === "file:") return fail("file");
+      if (!FILES.length) return fail("numpy");
+      failIfSilent("stalled");
+      const { script, ...blobs } = await fetchFiles();
       if (ended) return;
-      worker = new Worker(script, { type: "module" });
+      failIfSilent("slow");
+      // From a blob, because a browser refuses a worker's script under any other content type.
+      worker = new Worker(URL.createObjectURL(new Blob([script], { type: "text/javascript" })), { type: "module" });
       worker.onmessage = receive;
       worker.onerror = (event) => {
         event.preventDefault();
-        terminate(failure(timer === null ? "crash" : "blocked", event.message));
+        fail(running ? "crash" : event.message ? "start" : "blocked", event.message);
       };
-      worker.postMessage({
-        pyodide: tfcourse.address(settings.packages.pyodide),
-        archives: [settings.python.numpy, settings.python.package].map(tfcourse.address),
-        extension,
-      });
-      onProgress(0);
+      worker.postMessage({ blobs, indexURL: address("python/") });
+      const keep = () => downloads.cache.keepOnly(new Map(FILES.map(([role, at]) => [at, blobs[role]])));
+      await ready.then(keep, () => {});
     }
 
     async function ask(message, onEvent) {
@@ -102,38 +110,58 @@
       });
     }
 
-    expectNews();
-    start().catch((error) => terminate(error.message));
+    start().catch((error) => fail(error.kind ?? "blocked", error.message));
     return { ready, ask, terminate };
   };
 
-  let python = null;
+  // The one worker that a page's cells share. It is replaced when it is stopped or breaks.
+  let shared = null;
+  let loadedShare = 0;
+  let showProgress = null;
 
-  tfcourse.python = {
-    downloaded: false,
+  function discard(worker, reason) {
+    worker?.terminate(reason);
+    if (shared === worker) shared = null;
+  }
 
-    // Resolves to what tfcourse.checker.live_cell.run_cell returns, or to { error }.
-    async run(request, onProgress) {
-      let timer;
-      try {
-        python ??= tfcourse.startPython({ extension: tfcourse.address("cell-worker.js"), onProgress });
-        await python.ready;
-        this.downloaded = true;
-        onProgress(null);
-        const late = `Stopped after ${MAX_RUN_SECONDS} seconds. Does a loop never end?`;
-        timer = setTimeout(() => python.terminate(late), MAX_RUN_SECONDS * 1000);
-        const reply = await python.ask(request);
-        if (reply.restart) this.stop(), (python = null);
-        return reply;
-      } catch (error) {
-        this.stop();
-        python = null;
-        return { error: error.message };
-      } finally {
-        clearTimeout(timer);
-      }
-    },
+  function warm() {
+    if (shared) return shared;
+    loadedShare = 0;
+    const onProgress = (share) => ((loadedShare = share), showProgress?.(share));
+    const worker = tfcourse.startPython({ extension: address("cell-worker.js"), onProgress });
+    worker.ready.then(markDownloaded, () => discard(worker));
+    return (shared = worker);
+  }
 
-    stop: () => python?.terminate("Stopped."),
-  };
+  function markDownloaded() {
+    tfcourse.python.downloaded = true;
+    dispatchEvent(new Event("tfcourse:python"));
+  }
+
+  // Resolves to what tfcourse.checker.live_cell.run_cell returns, or to { error }.
+  // `request` may be a function, to be called once Python is ready.
+  // `onProgress` gets the share that is downloaded, and null as the code begins to run.
+  async function run(request, onProgress = () => {}, onPrint) {
+    const worker = warm();
+    let timer;
+    try {
+      (showProgress = onProgress)(loadedShare);
+      await worker.ready;
+      onProgress(null);
+      const late = `Stopped after ${MAX_RUN_SECONDS} seconds. Does a loop never end?`;
+      timer = setTimeout(() => discard(worker, late), MAX_RUN_SECONDS * 1000);
+      const reply = await worker.ask(typeof request === "function" ? request() : request, onPrint);
+      if (reply.restart) discard(worker);
+      return reply;
+    } catch (error) {
+      discard(worker);
+      return { error: error.message };
+    } finally {
+      clearTimeout(timer);
+      showProgress = null;
+    }
+  }
+
+  tfcourse.python = { downloaded: false, warm, run, stop: () => discard(shared) };
+  if (FILES.length) downloads.cache.holds(FILES.map(([, at]) => at)).then((held) => held && markDownloaded());
 })();

@@ -4,8 +4,12 @@
   const FORMAT = 1;
   const PREFIX = "tfcourse:";
   const DOWNLOADED = "tfcourse-downloaded";
+  const BEFORE_RESET = "tfcourse-reset:";
+  const ID = /^(answer-\w+|try-[\w-]+)$/;
+  const STATUSES = ["edited", "wrong", "passed"];
   const HEADING = /^# %% tfcourse (\S+) (\S+) (passed|wrong|edited)((?: [\w-]+)*)$/;
   const unstored = new Map(); // what the browser refused, kept until the page closes
+  const reset = new Map();
 
   function attempt(action, otherwise = null) {
     try {
@@ -17,9 +21,30 @@
 
   const raw = (id) => attempt(() => JSON.parse(localStorage.getItem(PREFIX + id)));
 
-  function get(id) {
-    const entry = unstored.has(id) ? unstored.get(id) : raw(id);
-    return entry?.format === FORMAT && typeof entry.code === "string" ? entry : null;
+  // Anything on this origin may have written here. Code is kept, whatever is wrong beside it.
+  function sound(entry) {
+    if (entry?.format !== FORMAT || typeof entry.code !== "string") return null;
+    const isWord = (each) => typeof each === "string" && /^[\w-]+$/.test(each);
+    const used = Object.entries(entry.used ?? {}).filter(([name, code]) => /^[a-z]\w*$/i.test(name) && typeof code === "string");
+    return {
+      ...entry,
+      edited: new Date(entry.edited).getTime() || 0,
+      status: STATUSES.includes(entry.status) ? entry.status : "edited",
+      met: Array.isArray(entry.met) ? entry.met.filter(isWord) : [],
+      used: Object.fromEntries(used),
+    };
+  }
+
+  const get = (id) => (ID.test(id) ? sound(unstored.has(id) ? unstored.get(id) : raw(id)) : null);
+
+  // What Reset took away, so that it can be brought back even after a reload.
+  const beforeReset = (id) =>
+    sound(reset.has(id) ? reset.get(id) : attempt(() => JSON.parse(localStorage.getItem(BEFORE_RESET + id))));
+
+  function setBeforeReset(id, entry) {
+    reset.set(id, entry);
+    const key = BEFORE_RESET + id;
+    attempt(() => (entry ? localStorage.setItem(key, JSON.stringify(entry)) : localStorage.removeItem(key)));
   }
 
   // One key for each cell, so that two tabs cannot overwrite each other's other cells.
@@ -46,7 +71,7 @@
 
   // An answer keeps its pass if one that it called is changed afterwards. No code means no change.
   function withUsed([id, entry]) {
-    const used = Object.entries(entry.used ?? {}).map(([other, then]) => [
+    const used = Object.entries(entry.used).map(([other, then]) => [
       `${id.replace("answer-", "used-")}-${other}`,
       { ...entry, met: [], code: then === get(`answer-${other}`)?.code ? "" : then },
     ]);
@@ -54,9 +79,10 @@
   }
 
   function toFile() {
-    const sections = all().flatMap(withUsed).map(([id, { code, edited, status, met = [] }]) => {
+    const sections = all().flatMap(withUsed).map(([id, { code, edited, status, met }]) => {
       // Try-it cells travel as comments, so that running the file defines only answers.
-      const body = id.startsWith("answer-") ? code : code.replace(/^/gm, "#| ");
+      // A heading that was pasted into an answer must not start a section.
+      const body = id.startsWith("answer-") ? code.replace(/^# %% tfcourse /gm, "# tfcourse ") : code.replace(/^/gm, "#| ");
       const heading = [id, new Date(edited).toISOString(), status, ...met].join(" ");
       return `# %% tfcourse ${heading}\n${body}\n`;
     });
@@ -76,12 +102,20 @@
     const sections = [];
     for (const line of text.split(/\r*\n|\r/)) {
       const [, id, time, status, named] = line.trimEnd().match(HEADING) ?? [];
-      if (id) sections.push({ id, edited: Date.parse(time), status, met: named.split(" ").slice(1), lines: [] });
+      if (id) sections.push({ id, edited: Date.parse(time) || 0, status, met: named.split(" ").slice(1), lines: [] });
       else sections.at(-1)?.lines.push(line);
     }
-    const undated = sections.find(({ edited }) => Number.isNaN(edited));
-    if (undated) throw new Error(`The date of ${undated.id} in this file cannot be read.`);
     return sections;
+  }
+
+  // A check does not change an answer's date, so the same code may have got further elsewhere.
+  function later(ours, theirs) {
+    if (!ours) return theirs;
+    if (ours.code.trimEnd() !== theirs.code) return theirs.edited > ours.edited ? theirs : ours;
+    const further = STATUSES.indexOf(theirs.status) > STATUSES.indexOf(ours.status);
+    if (!further && theirs.edited <= ours.edited) return ours;
+    const met = [...new Set([...ours.met, ...theirs.met])];
+    return { ...(further ? theirs : ours), met, edited: Math.max(ours.edited, theirs.edited) };
   }
 
   // Takes a cell from the file only if it is newer than this browser's.
@@ -92,14 +126,15 @@
       const body = sections.findLast(({ id }) => id === wanted)?.lines.join("\n").trimEnd() ?? "";
       return wanted.startsWith("answer-") ? body : body.replace(/^#\| ?/gm, "");
     };
-    for (const { id, edited, status, met } of sections.filter(({ id }) => !id.startsWith("used-"))) {
+    for (const { id, edited, status, met } of sections.filter(({ id }) => ID.test(id))) {
       const prefix = `${id.replace("answer-", "used-")}-`;
       const others = id.startsWith("answer-") ? sections.filter((each) => each.id.startsWith(prefix)) : [];
       const names = others.map((each) => each.id.slice(prefix.length));
       const used = Object.fromEntries(names.map((name) => [name, codeOf(prefix + name) || codeOf(`answer-${name}`)]));
-      const newer = edited > (get(id)?.edited ?? -Infinity);
-      if (newer) set(id, { code: codeOf(id), edited, status, met, used });
-      counts[newer ? "loaded" : "kept"] += 1;
+      const ours = get(id);
+      const chosen = later(ours, { code: codeOf(id), edited, status, met, used });
+      if (chosen !== ours) set(id, chosen);
+      counts[chosen === ours ? "kept" : "loaded"] += 1;
     }
     return counts;
   }
@@ -118,5 +153,5 @@
   }
 
   const refused = (id) => (id ? unstored.has(id) : unstored.size > 0);
-  tfcourse.storage = { get, set, answers, merge, download, undownloaded, refused };
+  tfcourse.storage = { get, set, answers, merge, download, undownloaded, refused, beforeReset, setBeforeReset };
 })();

@@ -1,71 +1,62 @@
 // Runs Python off the page's thread, so that Stop can always end it. python.js is the other side.
 
-const plainFetch = self.fetch;
-let loaded = 0;
-
 // Pyodide only logs some failures, and then waits for ever. So the page hears of them from here.
 function fail(kind, error) {
   postMessage({ failed: { kind, cause: error.message ?? `${error}` } });
   return new Promise(() => {});
 }
 
-async function download(address) {
-  try {
-    const response = await plainFetch(address);
-    if (!response.ok) return fail("missing", `${address} gave status ${response.status}`);
-    if (response.headers.get("Content-Type")?.startsWith("text/html")) {
-      const start = await response.clone().text();
-      if (/^\s*</.test(start)) return fail("missing", `${address} gave a web page in its place`);
-    }
-    const write = (chunk) => postMessage({ loaded: (loaded += chunk.length) });
-    const counted = response.clone().body.pipeTo(new WritableStream({ write }));
-    counted.catch((error) => fail("network", `${address}: ${error.message}`));
-    return response;
-  } catch (error) {
-    return fail("network", `${address}: ${error.message}`);
-  }
+// A file is not compressed if it comes from a CDN, or if its server has had the browser undo that.
+async function unpack(blob) {
+  const gzipped = new Uint8Array(await blob.slice(0, 2).arrayBuffer()).join() === "31,139";
+  return (gzipped ? new Response(blob.stream().pipeThrough(new DecompressionStream("gzip"))) : blob).arrayBuffer();
 }
 
 // A browser refuses a module that is served under another content type, but never a blob of ours.
-async function importModule(address, get = plainFetch) {
-  const response = await get(address);
-  if (!response.ok) throw new Error(`${address} gave status ${response.status}`);
-  const blob = URL.createObjectURL(new Blob([await response.text()], { type: "text/javascript" }));
+async function importBytes(bytes) {
+  const address = URL.createObjectURL(new Blob([await bytes], { type: "text/javascript" }));
   try {
-    return await import(blob);
+    return await import(address);
   } finally {
-    URL.revokeObjectURL(blob);
+    URL.revokeObjectURL(address);
   }
 }
 
-function acceptAnyTypeOfWebAssembly() {
-  const streaming = WebAssembly.instantiateStreaming;
-  WebAssembly.instantiateStreaming = async (source, imports) => {
-    const response = await source;
-    if (response.headers.get("Content-Type") === "application/wasm") return streaming(response, imports);
-    return WebAssembly.instantiate(await response.arrayBuffer(), imports);
-  };
-  const instantiate = WebAssembly.instantiateStreaming;
-  WebAssembly.instantiateStreaming = (...given) => instantiate(...given).catch((error) => fail("start", error));
-  return () => (WebAssembly.instantiateStreaming = streaming);
+async function importModule(address) {
+  const response = await fetch(address);
+  if (!response.ok) throw new Error(`${address} gave status ${response.status}`);
+  return importBytes(response.arrayBuffer());
 }
 
-async function load({ pyodide: indexURL, archives, extension }) {
-  self.fetch = download;
-  const restore = acceptAnyTypeOfWebAssembly();
-  const zips = archives.map(async (address) => (await download(address)).arrayBuffer());
-  const [{ loadPyodide }, runtime, { default: extend }] = await Promise.all(
-    [`${indexURL}pyodide.mjs`, `${indexURL}pyodide.asm.mjs`, extension].map((each) => importModule(each, download)),
-  );
-  const pyodide = await loadPyodide({ indexURL, createPyodideModule: runtime.default });
-  self.fetch = plainFetch;
-  restore();
+// Pyodide fetches two of its files itself, so while it starts, it is handed those that we have.
+async function startPyodide(files, indexURL) {
+  const plain = { fetch: self.fetch, instantiateStreaming: WebAssembly.instantiateStreaming };
+  const wasm = files.wasm.then((bytes) => WebAssembly.compile(bytes)).catch((error) => fail("start", error));
+  const [loader, runtime, stdlib] = await Promise.all([importBytes(files.loader), importBytes(files.runtime), files.stdlib]);
+  self.fetch = async (address) => new Response(`${address}`.endsWith(".zip") ? stdlib : null);
+  WebAssembly.instantiateStreaming = async (_response, imports) => {
+    const module = await wasm;
+    return { module, instance: await WebAssembly.instantiate(module, imports).catch((error) => fail("start", error)) };
+  };
+  const lockFileContents = new TextDecoder().decode(await files.lock);
+  const pyodide = await loader.loadPyodide({ indexURL, lockFileContents, createPyodideModule: runtime.default });
+  self.fetch = plain.fetch;
+  WebAssembly.instantiateStreaming = plain.instantiateStreaming;
+  return pyodide;
+}
+
+async function load({ blobs, indexURL }) {
+  const files = Object.fromEntries(Object.entries(blobs).map(([role, blob]) => [role, unpack(blob)]));
+  const [pyodide, ...archives] = await Promise.all([startPyodide(files, indexURL), files.numpy, files.package, files.bytecode]);
   pyodide.setStdin({ error: true });
-  const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
-  for (const zip of zips) pyodide.unpackArchive(await zip, "zip", { extractDir });
-  pyodide.runPython("import importlib; importlib.invalidate_caches()");
   pyodide._api.on_fatal = (error) => fail("crash", error);
-  const handler = await extend({ pyodide, importModule: (address) => importModule(address) });
+  const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
+  for (const archive of archives.filter(Boolean)) pyodide.unpackArchive(archive, "zip", { extractDir });
+  pyodide.runPython("import importlib; importlib.invalidate_caches()");
+  const { default: extend } = await importBytes(files.extension);
+  // Pyodide's own closures keep `files` alive, and these buffers are large.
+  for (const role of Object.keys(files)) delete files[role];
+  const handler = await extend({ pyodide, importModule });
   postMessage({ ready: true });
   return handler;
 }
@@ -78,8 +69,8 @@ async function answer(handler, { id, message }) {
   }
 }
 
-self.onmessage = ({ data: addresses }) => {
-  const handler = load(addresses).catch((error) => fail("start", error));
+self.onmessage = ({ data: setup }) => {
+  const handler = load(setup).catch((error) => fail("start", error));
   let queue = handler;
   self.onmessage = ({ data }) => (queue = queue.then(async () => answer(await handler, data)));
 };

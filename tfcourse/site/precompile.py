@@ -1,0 +1,60 @@
+"""Compile what the page imports as it starts. This runs in Pyodide, whose bytecode is its own.
+
+Each function reads archives from /work, and writes /work/bytecode.zip under the sources' names.
+"""
+
+import importlib.util
+import marshal
+import site
+import sys
+import sysconfig
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+WORK = Path("/work")
+STARTING = ("tfcourse.checker.fresh_state", "tfcourse.checker.live_cell", "numpy.random")
+PACKAGE_FOLDERS = ("checker", "compat", "figures", "utils", "validation", "workshop")
+
+
+def libraries() -> None:
+    """The modules of the standard library and of NumPy that starting is seen to import."""
+    packages = site.getsitepackages()[0]
+    for name in ("numpy.zip", "package.zip"):
+        zipfile.ZipFile(WORK / name).extractall(packages)
+    importlib.invalidate_caches()
+    for name in STARTING:
+        importlib.import_module(name)
+    imported = {getattr(module, "__file__", None) for module in sys.modules.values()}
+    stdlib = next(path for path in sys.path if path.endswith(".zip"))
+    sources = {}
+    for archive, folder, home in [
+        (zipfile.ZipFile(stdlib), stdlib, sysconfig.get_path("stdlib")),
+        (zipfile.ZipFile(WORK / "numpy.zip"), packages, packages),
+    ]:
+        for name in archive.namelist():
+            if name.endswith(".py") and f"{folder}/{name}" in imported:
+                sources[name] = (f"{home}/{name}", archive.read(name))
+    _write(sources)
+
+
+def package() -> None:
+    """The modules of this package that run in the page."""
+    archive = zipfile.ZipFile(WORK / "package.zip")
+    _write(
+        {
+            name: (f"{site.getsitepackages()[0]}/{name}", archive.read(name))
+            for name in archive.namelist()
+            if name.endswith(".py") and name.split("/")[1] in PACKAGE_FOLDERS
+        }
+    )
+
+
+def _write(sources: Mapping[str, tuple[str, bytes]]) -> None:
+    """`sources` gives each one's path in the page, and its text."""
+    unchecked = (1).to_bytes(4, "little")  # never compared with a source's date or hash
+    with zipfile.ZipFile(WORK / "bytecode.zip", "w") as archive:
+        for name, (path, source) in sources.items():
+            header = importlib.util.MAGIC_NUMBER + unchecked + importlib.util.source_hash(source)
+            code = compile(source, path, "exec", dont_inherit=True)
+            archive.writestr(name, header + marshal.dumps(code))
