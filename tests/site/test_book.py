@@ -14,6 +14,8 @@ from building import environment, make_book
 from jupyter_cache import get_cache
 from paths import NOTEBOOKS, ROOT, run
 
+from tfcourse.analysis.catalogue import MODELS
+from tfcourse.analysis.roles import parts_of
 from tfcourse.authoring.chapters import section_of
 from tfcourse.site.execution import cache_folder
 
@@ -112,11 +114,14 @@ def test_a_solution_inside_an_archive_is_found(tmp_path):
     assert "attention" in leaks(tmp_path)["package.zip"]
 
 
-def test_solutions_are_in_closed_folds_and_nowhere_else(site):
+def test_solutions_are_only_in_closed_folds_and_the_stand_ins(site):
     expected = {}
     for name, exercise in EXERCISES.items():
         expected.setdefault(f"chapters/{exercise.chapter}.html", set()).add(name)
-    assert leaks(site) == expected
+    parts = {part for model in MODELS.values() for part in parts_of(model.design)}
+    found = leaks(site)
+    assert parts >= found.pop("_static/stand-ins.json") >= {"rope", "layer_norm"}
+    assert found == expected
     for name in expected:
         page = parse(site / name)
         for fold in page.select("details.tf-solution:not([open])"):
@@ -131,9 +136,11 @@ def test_solutions_are_in_closed_folds_and_nowhere_else(site):
 
 
 def test_a_site_without_solutions_has_none(site, tmp_path):
-    printed = make_book("SOLUTIONS=0", f"OUT={tmp_path}")
+    printed = make_book("SOLUTIONS=0", f"OUT={tmp_path}", "HUB=https://models.example/hub")
     bare = tmp_path / "_build" / "html"
     assert "Executing notebook" not in printed
     assert len(list((bare / "_sources").rglob("*.ipynb"))) == len(NOTEBOOKS)
     assert leaks(tmp_path) == {}
+    settings = '{"hub": "https://models.example/hub/", "standIns": null,'
+    assert settings in (bare / "_static" / "models.js").read_text("utf-8")
     assert parse(bare / "chapters" / "block.html").select("details.tf-hint")

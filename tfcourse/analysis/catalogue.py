@@ -16,6 +16,7 @@ class Model:
         design: As much of its config as decides which parts it has, known before any download.
         files: The size in bytes of each file that the page fetches, at the pinned revision.
         example: Something to give it.
+        first_head: The layer and the head whose attention is shown first, counted from 0.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Model:
     design: Config
     files: dict[str, int]
     example: str
+    first_head: tuple[int, int] = (0, 0)
 
 
 def _files(
@@ -59,7 +61,7 @@ MODELS = {
         "continue",
         Config(vocab=50257, layers=6),
         _files(762, 124, 1_355_256, 26, 352_824_413),
-        "The best way to learn a language is",
+        "The museum, which opened last year, is",
     ),
     "MiniLM": Model(
         "sentence-transformers/all-MiniLM-L6-v2",
@@ -84,6 +86,7 @@ MODELS = {
         ),
         _files(1206, 147, 1_389_353, 2324, 242_043_056),
         "The children are reading a book in the garden.",
+        first_head=(1, 7),  # it follows the word that is being translated
     ),
 }
 

@@ -54,6 +54,7 @@ def _described(title: str, model: Model) -> dict[str, Any]:
         "task": model.task,
         "files": model.files,
         "example": model.example,
+        "firstHead": model.first_head,
         "parts": parts,
         "callers": {
             part: [caller for caller in HELPERS[part] if caller in parts]

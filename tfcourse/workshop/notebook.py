@@ -100,4 +100,6 @@ def _run(
     chat = entry.task == "chat"
     ids = tokenizer.chat([{"role": "user", "content": text}]) if chat else tokenizer.encode(text)
     written = tokenizer.decode(model.generate(ids[None], steps, temperature)[0])
-    return text + written if entry.task == "continue" else written
+    if entry.task == "continue":
+        return (text + written).rstrip()
+    return written.strip() or "(It wrote nothing but white space or special tokens.)"

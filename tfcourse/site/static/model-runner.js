@@ -71,7 +71,8 @@
       const [standIns] = await Promise.all([models.standIns ? siteFile(models.standIns) : "{}", python.ready]);
       const reading = (share) => onProgress("Reading the weights…", share);
       reading(0);
-      return ask("open", { blobs, addresses, standIns, task: model.task }, reading);
+      const facts = await ask("open", { blobs, addresses, standIns, task: model.task }, reading);
+      return { ...facts, firstHead: model.firstHead };
     }
 
     runner.ready = start();

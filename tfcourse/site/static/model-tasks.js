@@ -65,14 +65,19 @@
   tfcourse.modelTasks = {
     chat({ text }, clear) {
       const [area, [control, temperature]] = [box(text), temperatureControl()];
-      const log = element("div", { className: "tf-model-log" });
+      const log = element("div", { className: "tf-model-log", role: "group", ariaLabel: "The chat so far", tabIndex: 0 });
       let messages = [];
       const bubble = ({ role, content }) => element("p", { className: `tf-model-${role}` }, element("b", {}, role === "user" ? "You: " : "Model: "), content);
       const restart = () => (clear(), (messages = []), log.replaceChildren(), area.focus());
       function read() {
         const asked = [...messages, { role: "user", content: contents(area, "a message") }];
         return async (run) => {
-          const columns = () => (log.replaceChildren(...asked.map(bubble)), run.columns());
+          function columns() {
+            const made = run.columns();
+            log.replaceChildren(...asked.map(bubble));
+            log.scrollTop = log.scrollHeight;
+            return made;
+          }
           const content = await write({ ...run, columns }, { request: { messages: asked }, limit: 120, temperature: temperature() });
           if (!content || !log.childElementCount) return;
           messages = [...asked, { role: "assistant", content }];

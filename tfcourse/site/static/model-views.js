@@ -5,6 +5,8 @@
   const RESULTS = 5;
   const percent = (share) => `${(100 * share).toFixed(Math.abs(share) < 0.1 ? 1 : 0)}%`;
   const visible = (piece) => piece.replaceAll(" ", "␣").replaceAll("\n", "↵") || "∅";
+  // A small model may write nothing but line breaks, which would fill the screen.
+  const compact = (text) => text.replace(/\n{3,}/g, (run) => `\n\n${"↵".repeat(run.length - 2)}`);
   const labelled = (words, control) => element("label", {}, element("span", {}, words), control);
   const select = (options) => element("select", {}, ...options.map(([value, words]) => new Option(words, value)));
   const counting = (count) => select(Array.from({ length: count }, (_, index) => [index, index + 1]));
@@ -41,10 +43,10 @@
   const shade = (weight) => Math.sqrt(Math.min(Math.abs(weight), 1));
 
   // `weightsOf(layer, head)` resolves to a row for each of the text's `pieces`.
-  function attentionView({ layers, heads }, pieces, sourcePieces, weightsOf) {
+  function attentionView({ layers, heads, firstHead }, pieces, sourcePieces, weightsOf) {
     const kind = select([["cross", "the source"], ["attention", "its own text"]]);
     const [layer, head] = [counting(layers), counting(heads)];
-    layer.value = layers - 2;
+    [layer.value, head.value] = firstHead;
     const controls = [labelled("Layer", layer), labelled("Head", head), ...(sourcePieces ? [labelled("Attention to", kind)] : [])];
     const words = element("p", { className: "tf-note", role: "status" });
     const keys = element("p", { className: "tf-model-keys" });
@@ -108,7 +110,7 @@
 
     function add(step) {
       // One character may be spread over several tokens, and is held back until it is whole.
-      const whole = (written = step.written).replace(/\ufffd+$/, "");
+      const whole = compact((written = step.written)).replace(/\ufffd+$/, "");
       const index = steps.length;
       const span = element("span", { onclick: () => slider.disabled || show(index) }, whole.slice(shown.length));
       if (whole.length > shown.length) shown = whole;
@@ -120,7 +122,7 @@
 
     function finish(facts, weightsOf) {
       if (!steps.length) return;
-      steps.at(-1).span.append(written.slice(shown.length));
+      steps.at(-1).span.append(compact(written).slice(shown.length));
       if (!written.trim()) text.after(element("p", { className: "tf-note" }, "It wrote nothing but white space or special tokens."));
       attention = attentionView(facts, [...begun.pieces, ...steps.map(({ piece }) => piece)], begun.sourcePieces, weightsOf);
       inside.append(attention.node);

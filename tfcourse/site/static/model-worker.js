@@ -4,9 +4,20 @@
 const MAX_TOKENS = { chat: 400, continue: 400, translate: 400, search: 256 };
 const BATCH_TOKENS = 256;
 
+// Two places where this library would give other ids than tfcourse.load_tokenizer and transformers.
+function asInPython(json, settings) {
+  let { normalizer, pre_tokenizer } = json;
+  // They go by the tokenizer's class, and GPT-2's has no other step before this one.
+  if (settings.tokenizer_class === "GPT2Tokenizer") pre_tokenizer = { type: "ByteLevel", add_prefix_space: false, use_regex: true };
+  // JavaScript alone lowers a word's last Σ to ς.
+  const sigma = { type: "Replace", pattern: { String: "Σ" }, content: "σ" };
+  if (normalizer?.lowercase) normalizer = { type: "Sequence", normalizers: [sigma, normalizer] };
+  return { ...json, normalizer, pre_tokenizer };
+}
+
 // Also used by the tests, which compare its ids with the package's.
 export function textTools({ Tokenizer }, { Template }, json, settings) {
-  const tokenizer = new Tokenizer(json, settings);
+  const tokenizer = new Tokenizer(asInPython(json, settings), settings);
   const encode = (text, add_special_tokens = true) => tokenizer.encode(text, { add_special_tokens }).ids;
   function decode(ids, skip_special_tokens = true) {
     const known = ids.filter((id) => tokenizer.id_to_token(id) !== undefined); // T5 has spare rows
