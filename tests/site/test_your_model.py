@@ -269,7 +269,8 @@ def test_a_resumed_file_is_the_same_file(visit, hub):
     digest = """async () => {
         const model = tfcourse.models.list.find(({ title }) => title === "MiniLM");
         await tfcourse.modelFiles.download(model, new AbortController().signal, () => {});
-        const bytes = await (await tfcourse.modelFiles.kept(model)).blobs["model.safetensors"].arrayBuffer();
+        const { blobs } = await tfcourse.modelFiles.kept(model);
+        const bytes = await blobs["model.safetensors"].arrayBuffer();
         return [...new Uint8Array(await crypto.subtle.digest("SHA-256", bytes))];
     }"""
     hub.fault = "cut"
