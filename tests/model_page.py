@@ -17,6 +17,8 @@ from tfcourse.analysis.roles import parts_of
 from tfcourse.site import your_model
 
 PART_WAY = 20_000_000
+STORE = """([answers, status]) => Object.entries(answers).forEach(([name, code]) =>
+    tfcourse.storage.set(`answer-${name}`, {code, status, edited: Date.now()}))"""
 
 
 class _Handler(SimpleHTTPRequestHandler):
@@ -70,11 +72,7 @@ def right_answers(title):
 
 
 def store(page, answers, status="passed"):
-    page.evaluate(
-        """([answers, status]) => Object.entries(answers).forEach(([name, code]) =>
-            tfcourse.storage.set(`answer-${name}`, {code, status, edited: Date.now()}))""",
-        [answers, status],
-    )
+    page.evaluate(STORE, [answers, status])
 
 
 def choose(page, title):

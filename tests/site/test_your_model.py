@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from pydoc_data.topics import topics
 
@@ -9,9 +10,11 @@ import pytest
 import torch
 from answers import EXERCISES
 from assembled import mistake
+from firefox import NO_FIREFOX, find_firefox, firefox
 from live import answer
 from model_page import (
     PART_WAY,
+    STORE,
     choose,
     finished,
     local_hub,
@@ -204,6 +207,20 @@ def test_minilm_searches_on_a_phone_and_is_downloaded_once(visit, hub):
     assert "RoPE" in page.inner_text(".tf-model-ranking")
     page.get_by_role("button", name="Delete them (92 MB)").tap()
     expect(page.locator(".tf-model .tf-run")).to_have_text("Download 92 MB and search")
+
+
+def test_firefox_translates_too(mirrored, hub):
+    if find_firefox() is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(NO_FIREFOX)
+    hub.fault = None
+    with firefox() as tab:
+        tab.goto(mirrored + HOME)
+        tab.evaluate(f"({STORE})(arguments)", right_answers("T5"), "passed")
+        tab.click(".tf-model-chooser label:last-child")
+        tab.click(".tf-model .tf-run")
+        tab.text(".tf-model-status", "Done.")
+        assert tab.text(".tf-model-text") == "Die Kinder lesen ein Buch im Garten."
+        assert "All 18" in tab.text(".tf-model-summary")
 
 
 def test_faults_in_answers_are_named_and_can_be_stopped(visit):

@@ -38,7 +38,7 @@ def test_the_diagram_has_every_part_and_no_other(title):
 
 def test_a_pass_says_which_models_use_it():
     assert models_with("rope") == ("SmolLM2",)
-    assert "SmolLM2" in tfcourse.check(solutions(["rope"])["rope"]).message
+    assert "SmolLM2" in tfcourse.check(solutions(["rope"])["rope"])._repr_html_()
 
 
 def test_each_numbered_chapter_ends_by_running_a_model_and_states_its_size():
@@ -53,7 +53,7 @@ def test_each_numbered_chapter_ends_by_running_a_model_and_states_its_size():
 def test_nothing_is_downloaded_until_a_part_is_attempted(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delattr(in_notebook, "open_checkpoint")
-    (tmp_path / "tokens.ipynb").write_bytes(notebook(EXERCISES["softmax"].starter_source))
+    (tmp_path / "tokens.ipynb").write_text(notebook(EXERCISES["softmax"].starter_source))
     shown = tfcourse.run_my_model("SmolLM2", "Hello")
     assert set(owners(shown).values()) == {"stand-in"}
 
@@ -105,7 +105,7 @@ def test_a_chat_has_the_ids_that_transformers_gives_it():
 @slow
 def test_saved_chapters_run_and_a_failing_answer_runs_beside_its_stand_in(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "tokens.ipynb").write_bytes(notebook(EXERCISES["greedy"].solution_source))
+    (tmp_path / "tokens.ipynb").write_text(notebook(EXERCISES["greedy"].solution_source))
     text, name = "translate English to German: The <b>house</b> is small.", MODELS["T5"].name
     exec(mistake("cross_block", "no-cross-attention"), namespace := {"tfcourse": tfcourse})
     exec(f"shown = tfcourse.run_my_model('T5', {text!r})", namespace)
