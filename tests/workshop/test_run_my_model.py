@@ -1,7 +1,5 @@
 """The course's four models in a notebook, against the package's own."""
 
-import math
-
 import nbformat
 import numpy as np
 import pytest
@@ -47,7 +45,7 @@ def test_each_numbered_chapter_ends_by_running_a_model_and_states_its_size():
         if "## What to remember" in cells[-1].source and path.stem != "primer":
             assert cells[-2].metadata.tags == ["your-model"]
             [model] = [MODELS[title] for title in MODELS if f'"{title}"' in cells[-2].source]
-            assert f"{math.ceil(sum(model.files.values()) / 1e6)} MB" in cells[-2].source
+            assert f"{model.megabytes} MB" in cells[-2].source
 
 
 def test_nothing_is_downloaded_until_a_part_is_attempted(monkeypatch, tmp_path):

@@ -1,5 +1,6 @@
 """The real models that the course runs on a learner's answers."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,6 +26,11 @@ class Model:
     files: dict[str, int]
     example: str
     first_head: tuple[int, int] = (0, 0)
+
+    @property
+    def megabytes(self) -> int:
+        """The whole download, rounded up."""
+        return math.ceil(sum(self.files.values()) / 1e6)
 
 
 def _files(
