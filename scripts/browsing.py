@@ -16,18 +16,23 @@ _PASTE = """(editor, code) => {
     clipboardData.setData("text/plain", code);
     editor.dispatchEvent(new ClipboardEvent("paste", {clipboardData, cancelable: true}));
 }"""
+# The bytes that a page has fetched, from a server that compresses nothing.
+WEIGHT = """performance.getEntries().filter((entry) => entry.name.startsWith("http"))
+    .reduce((sum, entry) => sum + (entry.decodedBodySize ?? 0), 0)"""
 NO_CHROMIUM = "There is no browser: put Chromium on the PATH, or set CHROMIUM."
 
 
-class _QuietHandler(SimpleHTTPRequestHandler):
+class QuietHandler(SimpleHTTPRequestHandler):
+    """Serves files, and logs nothing."""
+
     def log_message(self, format: str, *args: object) -> None:
         pass
 
 
 @contextmanager
-def serving(site: Path) -> Iterator[str]:
+def serving(site: Path, handler_class: type[QuietHandler] = QuietHandler) -> Iterator[str]:
     """Serve a folder on loopback, under a sub-path as on GitHub Pages, and give its address."""
-    handler = partial(_QuietHandler, directory=str(site.parent))
+    handler = partial(handler_class, directory=str(site.parent))
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

@@ -6,7 +6,7 @@ import re
 import pytest
 from answers import EXERCISES
 from browsing import write
-from live import answer, output
+from live import answer, code, gelu_cell, load_answers, open_cell, output, press
 from paths import NOTEBOOKS
 
 import tfcourse
@@ -16,24 +16,6 @@ from tfcourse.checker.live_cell import run_cell
 pytestmark = pytest.mark.slow
 GELU = EXERCISES["gelu"].solution_source
 RELU = "def gelu(x):\n    return x * (x > 0)  # déjà vu"
-
-
-def open_cell(page, address, chapter="welcome", id="try-welcome-rule"):
-    page.goto(f"{address}chapters/{chapter}.html")
-    page.wait_for_selector(f"#{id} .tf-editor")
-    return page.locator(f"#{id}")
-
-
-def gelu_cell(page, address):
-    return open_cell(page, address, "block", "answer-gelu")
-
-
-def code(cell):
-    return cell.locator(".tf-editor").text_content().rstrip()
-
-
-def press(cell, label):
-    cell.get_by_role("button", name=label, exact=True).click()
 
 
 def words_and_numbers(text):
@@ -55,8 +37,8 @@ def test_every_cell_and_solution_agrees_with_native_python(phone, address):
             wrong = [mistake.source for mistake in exercise.mistakes]
             sources = [exercise.solution_source, *exercise.other_sources, *wrong]
             requests += [[source, name, "{}"] for source in sources]
-    code = "def feed_forward(x, a, b, c, d): return gelu(x @ a + b) @ c + d"
-    requests.append([code, "feed_forward", json.dumps({"gelu": GELU, "rope": "def rope(:"})])
+    caller = "def feed_forward(x, a, b, c, d): return gelu(x @ a + b) @ c + d"
+    requests.append([caller, "feed_forward", json.dumps({"gelu": GELU, "rope": "def rope(:"})])
     for request in requests:
         there = phone.evaluate("request => tfcourse.python.run(request, () => {})", request)
         here = json.loads(run_cell(*request))
@@ -71,18 +53,23 @@ def test_every_cell_and_solution_agrees_with_native_python(phone, address):
             assert (words, numbers) == (native[0], pytest.approx(native[1], abs=0.11))
 
 
-def test_python_sleeps_until_the_first_run_and_then_stays_warm(phone, address):
+def test_python_starts_at_the_first_key_and_is_downloaded_only_once(phone, address):
     fetched = []
-    phone.context.on("request", lambda request: fetched.append(request.url))
+    phone.context.on("request", lambda r: "/python/" in r.url and fetched.append(r.url))
     cell = open_cell(phone, address)
     assert "124,439,808" in cell.locator(".cell_output").inner_text()
     assert re.search(r"downloads Python, \d\d MB", cell.locator(".tf-run").inner_text())
-    assert not [url for url in fetched if re.search("pyodide|/python/", url)]
-    cell.locator(".tf-run").click()
-    cell.locator("progress").wait_for()
-    assert "124,439,808" in output(cell)
+    cell.locator(".tf-editor").click()
+    phone.keyboard.press("ControlOrMeta+End")
+    assert not fetched
+    phone.keyboard.type("  # mine")
+    cell.get_by_role("button", name="Run", exact=True).wait_for(timeout=60_000)
+    assert fetched
     fetched.clear()
-    assert answer(cell, "6 * 7") == "42"
+    assert "124,439,808" in answer(cell)
+    cell = gelu_cell(phone, address)
+    cell.get_by_role("button", name="Run and check", exact=True).wait_for()
+    assert "Correct" in answer(cell, GELU)
     assert not fetched
 
 
@@ -104,43 +91,6 @@ def test_nothing_breaks_the_next_run(phone, address):
         assert answer(cell, "1 + 1") == "2"
     shown = answer(cell, "import numpy as np\ndef f():\n    np.stack([])\nf()")
     assert re.findall(r"line \d.*", shown) == ["line 4: f()", "line 3, in f: np.stack([])"]
-    write(cell, "while True: pass")
-    cell.locator(".tf-run").click()
-    cell.get_by_text("Running…").wait_for()
-    press(cell, "Stop")
-    assert output(cell) == "Stopped."
-    assert answer(cell, "1 + 1") == "2"
-
-
-@pytest.mark.parametrize("file", ["pyodide.mjs", "pyodide.asm.wasm", "numpy-*.whl"])
-def test_a_failed_download_is_explained_and_can_be_retried(browser, address, file):
-    with browser.new_context() as context:
-        context.route(f"**/{file}", lambda route: route.abort(), times=1)
-        cell = open_cell(context.new_page(), address)
-        assert "could not be downloaded" in answer(cell)
-        assert "124,439,808" in answer(cell)
-
-
-def test_the_editor_by_keyboard_and_by_a_phones_buttons(phone, address):
-    cell, keys = open_cell(phone, address), phone.keyboard
-    write(cell, "if True:")
-    keys.press("Enter")
-    keys.type("print(")
-    for typed in "“a”)":
-        keys.insert_text(typed)
-    assert code(cell) == 'if True:\n    print("a")'
-    assert cell.locator(".token.keyword").first.inner_text() == "if"
-    keys.press("Shift+Enter")
-    assert output(cell) == "a"
-    cell.get_by_role("button", name="Unindent").tap()
-    assert code(cell) == 'if True:\nprint("a")'
-    keys.press("Home")
-    cell.get_by_role("button", name="Indent", exact=True).tap()
-    assert code(cell) == 'if True:\n    print("a")'
-    keys.press("ControlOrMeta+z")
-    assert code(cell) == 'if True:\nprint("a")'
-    keys.press("Escape")
-    assert phone.evaluate("document.activeElement.className") == "tf-run"
 
 
 def test_an_exercise_from_first_attempt_to_another_browser(phone, browser, address, tmp_path):
@@ -155,7 +105,7 @@ def test_an_exercise_from_first_attempt_to_another_browser(phone, browser, addre
 
     cell = gelu_cell(phone, address)
     assert (code(cell), output(cell)) == (GELU, "✓ You have solved this.")
-    assert phone.locator(".tf-reminder").is_visible()
+    assert phone.locator("h1 + .tf-reminder").is_visible()
     phone.goto(f"{address}reference/progress.html")
     assert "solved 1 of" in phone.inner_text("#tf-progress")
     with phone.expect_download() as download:
@@ -164,24 +114,23 @@ def test_an_exercise_from_first_attempt_to_another_browser(phone, browser, addre
     download.value.save_as(file)
     assert [(each.exercise, each.passed) for each in check_file(file)] == [("gelu", True)]
     gelu_cell(phone, address)
-    assert not phone.locator(".tf-reminder").count()
-
-    def load(page, data):
-        page.goto(f"{address}reference/progress.html")
-        page.set_input_files("#tf-progress input", {"name": "a", "mimeType": "", "buffer": data})
-        return page.locator("#tf-progress [role=status]:not(:empty)").inner_text()
+    assert not phone.locator("h1 + .tf-reminder").count()
 
     text = file.read_text("utf-8")
     for encoding in ["utf-8", "utf-8-sig", "utf-16"]:
         with browser.new_context() as other:
             page = other.new_page()
-            assert "loaded: 2." in load(page, text.replace("\n", "\r\n").encode(encoding))
+            assert "loaded: 2." in load_answers(
+                page, address, text.replace("\n", "\r\n").encode(encoding)
+            )
             assert code(open_cell(page, address)) == "print('mine')\n\nraise SystemExit"
             assert code(gelu_cell(page, address)) == GELU
     write(gelu_cell(phone, address), RELU)
-    assert "loaded: 0." in load(phone, text.encode())
-    assert "later edition" in load(phone, text.replace("format 1", "format 2").encode())
-    assert "not an answer file" in load(phone, b"\x89PNG\xff")
+    assert "loaded: 0." in load_answers(phone, address, text.encode())
+    assert "later edition" in load_answers(
+        phone, address, text.replace("format 1", "format 2").encode()
+    )
+    assert "not an answer file" in load_answers(phone, address, b"\x89PNG\xff")
     assert code(gelu_cell(phone, address)) == RELU
 
 

@@ -1,6 +1,8 @@
 """The website in a real browser."""
 
 import pytest
+from browsing import WEIGHT
+from live import violations
 from paths import NOTEBOOKS, ROOT
 
 pytestmark = pytest.mark.slow
@@ -12,9 +14,9 @@ PAGES = [
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_page_fits_a_phone_and_its_math_renders(phone, address, name):
-    phone.goto(f"{address}{name}.html")
-    phone.evaluate("window.MathJax?.startup?.promise")
+def test_a_page_is_light_and_fits_a_phone_and_its_math_renders(phone, address, name):
+    phone.goto(f"{address}{name}.html", wait_until="networkidle")
+    assert 100_000 < phone.evaluate(WEIGHT) < 1_500_000
     assert phone.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0
     assert "$" not in phone.inner_text("article")
     assert phone.evaluate("document.documentElement.scrollWidth") <= 390
@@ -52,11 +54,4 @@ def test_no_serious_accessibility_finding(phone, address, name, theme):
     phone.set_viewport_size({"width": 390 if theme == "dark" else 1400, "height": 800})
     phone.goto(f"{address}{name}.html", wait_until="networkidle")
     phone.evaluate("document.querySelectorAll('article details').forEach(d => d.open = true)")
-    phone.add_script_tag(path=ROOT / "node_modules" / "axe-core" / "axe.min.js")
-    found = phone.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-    assert not [
-        (each["id"], node["html"][:150], node["failureSummary"][:250])
-        for each in found
-        for node in each["nodes"]
-        if node["impact"] in ("serious", "critical")
-    ]
+    assert not [each for each in violations(phone) if each[0] in ("serious", "critical")]

@@ -13,6 +13,11 @@ from tfcourse.site import assets, codemirror, formulas, python_files
 from tfcourse.site.launch import site_repository
 
 SCRIPTS = ["storage.js", "downloads.js", "python.js", "editor.js", "cells.js", "progress.js"]
+# Inline, since it must run where a browser refuses the scripts' files.
+IF_REFUSED = """addEventListener("load", () => window.tfcourse?.python || document
+  .querySelectorAll(".tf-live .cell_input").forEach((input) => input.insertAdjacentHTML("afterend",
+  `<p class="tf-note tf-reminder">This cell cannot run, because the page's scripts did not load.
+  If reloading does not help, the server must give .js files the type text/javascript.</p>`)));"""
 
 
 def _mark_cells(app: Sphinx, doctree: nodes.document) -> None:
@@ -55,6 +60,7 @@ def _add_scripts(app: Sphinx) -> None:
     (Path(app.outdir) / "_static" / "settings.js").write_text(text, encoding="utf-8")
     for script in ["settings.js", *SCRIPTS]:
         app.add_js_file(script, loading_method="defer")
+    app.add_js_file(None, body=IF_REFUSED)
 
 
 def setup(app: Sphinx) -> None:

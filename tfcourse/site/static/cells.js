@@ -14,6 +14,15 @@
     return element("button", { type: "button", textContent, onclick, className });
   }
 
+  // A pass names the models that now use the answer.
+  function withModelLink(cards) {
+    const href = tfcourse.address("../reference/progress.html");
+    for (const models of cards.querySelectorAll(".tf-part-of")) {
+      models.replaceChildren(element("a", { href }, ...models.childNodes));
+    }
+    return cards;
+  }
+
   function refreshButtons() {
     const megabytes = Math.round(settings.python.bytes / 1e6);
     for (const cell of cells) {
@@ -75,7 +84,7 @@
       this.run = button("", () => this.request(), "tf-run");
       this.stop = button("Stop", () => this.cancel());
       this.reset = button("Reset", () => this.startAgain());
-      this.undoReset = Object.assign(button("Undo reset", () => this.bringBack()), { hidden: true });
+      this.undoReset = Object.assign(button("", () => this.bringBack()), { hidden: true });
       this.toolbar = element("div", { className: "tf-toolbar" }, this.run, this.stop, this.reset, this.undoReset);
       input.after(this.toolbar, this.output);
       container.append(this.note);
@@ -95,7 +104,8 @@
         this.note.textContent = `The editor could not be loaded. Reload the page to try again. (${error.message})`;
         return;
       }
-      input.replaceChildren(this.editor.element);
+      const help = element("span", { className: "tf-help", ariaHidden: "true" }, "Shift+Enter runs. Esc leaves.");
+      input.replaceChildren(this.editor.element, help);
       // Starting takes a moment, and it costs no download if Python is already here.
       input.addEventListener("focusin", () => python.downloaded && python.warm());
       const keys = element("span", { className: "tf-keys" });
@@ -104,8 +114,7 @@
         const onpointerdown = (event) => event.preventDefault();
         keys.append(Object.assign(button(label, action), { tabIndex: -1, onpointerdown }));
       }
-      const help = element("span", { className: "tf-help", ariaHidden: "true" }, "Shift+Enter runs. Esc leaves.");
-      this.toolbar.append(help, keys);
+      this.toolbar.append(keys);
       this.restore();
     }
 
@@ -114,7 +123,7 @@
       const saved = storage.get(this.id);
       this.code = saved?.code ?? this.original;
       this.editor.show(this.code);
-      this.undoReset.hidden = !storage.beforeReset(this.id);
+      this.offerEarlier();
       const verdict = { passed: "✓ You have solved this.", wrong: "✗ Your last check failed." }[saved?.status];
       const passed = saved?.status === "passed";
       this.last = verdict ? { code: this.code, parts: [paragraph(verdict)], passed, entry: saved } : null;
@@ -153,6 +162,13 @@
         : "Saved in this browser, which may erase it after a week away. ";
       const keep = button("Download your answers", storage.download);
       this.note.replaceChildren(...(entry && (refused || this.exercise) ? [warning, keep] : []));
+      this.offerEarlier();
+    }
+
+    offerEarlier() {
+      const [saved, earlier] = [storage.get(this.id), storage.beforeReset(this.id)];
+      this.undoReset.hidden = !earlier || same(earlier.code, saved?.code);
+      this.undoReset.textContent = saved ? "Swap with earlier code" : "Undo reset";
     }
 
     startAgain() {
@@ -164,10 +180,11 @@
 
     bringBack() {
       const earlier = storage.beforeReset(this.id);
-      storage.setBeforeReset(this.id, null);
-      if (earlier) this.save({ ...earlier, edited: Date.now() });
-      this.reset.focus();
+      if (!earlier) return this.offerEarlier(); // another tab has taken it
+      storage.setBeforeReset(this.id, storage.get(this.id)); // what was written since is kept in its turn
+      this.save({ ...earlier, edited: Date.now() });
       this.restore();
+      if (this.undoReset.hidden) this.reset.focus();
     }
 
     // A run waits for its turn. An edited cell does not wait for its own old code, which may never end.
@@ -215,7 +232,7 @@
       const parts = [
         printed && plain(printed, "tf-printed"),
         text && plain(text, "tf-printed"),
-        html && element("div", { innerHTML: html }),
+        html && withModelLink(element("div", { innerHTML: html })),
         error && plain(error, "tf-error"),
       ].filter(Boolean);
       if (!parts.length) parts.push(paragraph("It ran, and printed nothing."));
