@@ -113,7 +113,7 @@ def cases(rng):
     yield case("a longer reach", [[-400, -150, -40, -12]], numbered(8), False, 300)
     yield case("five buckets for each direction", [[-9, -6, -4, 2, 5, 9]], numbered(11), True, 12)
     yield case("the edges of T5's buckets", [[-64, -32, -16, 16, 32, 64]], numbered(32), True, 128)
-    every = np.array([[-5000, *range(-130, 131), 5000]])
+    every = np.array([[-4100, *range(-130, 131), 4100]])  # kept in 8 bits, 4100 would be 4
     yield case("T5's decoder, every distance", every[:, :135], numbered(32), False, 128)
     yield case("T5's encoder, every distance", every, numbered(32), True, 128)
     for bidirectional in (False, True):

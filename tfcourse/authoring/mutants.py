@@ -95,6 +95,8 @@ def _replacements(node: ast.AST) -> Iterator[ast.AST]:
             yield from [function.value] if isinstance(function, ast.Attribute) else []
             for dropped in keywords:
                 yield _with(node, keywords=[each for each in keywords if each is not dropped])
+        case ast.Return(ast.Subscript(value, index)) if isinstance(index, ast.Name):  # no lookup
+            yield from (ast.Return(value), ast.Return(index))
         case ast.Expr() | ast.AugAssign():
             yield ast.Pass()
         case ast.FunctionDef():  # an ignored argument
