@@ -1,12 +1,17 @@
 """The advice on a beginner's accident: what it must say, and what it must not."""
 
+import math
+from dataclasses import replace
+
 import pytest
 
 import tfcourse
 from tfcourse.checker.extraction import Program
-from tfcourse.checker.file_check import check_file
 from tfcourse.checker.files import parse_cells
+from tfcourse.checker.isolation.sandbox import best_sandbox
+from tfcourse.checker.isolation.supervisor import Limits, isolated
 from tfcourse.checker.key import exercise_names, load_key
+from tfcourse.checker.submission import keys_named_in, mark_sources, read_sources
 
 HEADS = {
     "softmax": "x",
@@ -279,13 +284,17 @@ ACCIDENTS = [(n, function(n, body), *words) for n, body, *words in rows(FUNCTION
 ACCIDENTS += [("Block", block(init, forward), *words) for init, forward, *words in rows(MODULES)]
 
 
-@pytest.fixture
-def check(tmp_path):
-    def check(source):
-        (tmp_path / "answer.py").write_text(source, encoding="utf-8")
-        return check_file(tmp_path / "answer.py")[-1]
+@pytest.fixture(scope="module")
+def check():
+    """As `check_file`, but one worker imports PyTorch for all. Each answer gets a fork of it."""
+    with isolated({}, {}, {}, Limits(total_seconds=math.inf), best_sandbox()) as setting:
 
-    return check
+        def check(source):
+            keys = keys_named_in([source])
+            sources = list(read_sources([source], "answer.py", keys))
+            return [*mark_sources(sources, replace(setting, keys=keys)).results.values()][-1]
+
+        yield check
 
 
 @pytest.mark.filterwarnings("ignore")
