@@ -17,7 +17,8 @@ def _squeezed(text):
 def _telltale_lines(exercise):
     given = {*exercise.starter_source.splitlines(), *IN_EVERY_TRAINING_LOOP}
     own = [line for line in exercise.solution_source.splitlines() if line not in given]
-    return [_squeezed(line) for line in own if len(line.strip()) > 15]
+    # A set, or a line that the solution repeats would count as two.
+    return {_squeezed(line) for line in own if len(line.strip()) > 15}
 
 
 IN_EVERY_TRAINING_LOOP = ["        optimiser.zero_grad()", "        optimiser.step()"]

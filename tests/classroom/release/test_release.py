@@ -42,7 +42,7 @@ def test_chapters_exercises_and_launch_links(tfcourse, tmp_path):
     tfcourse("release", tmp_path, "--only", "tokens,exercise:attention", "--only", "rope", *links)
     *chapter, second_last, last = read_assignment(tmp_path).points
     assert set(chapter) == {name for name, each in EXERCISES.items() if each.chapter == "tokens"}
-    assert (chapter[0], second_last, last) == ("softmax", "attention", "rope")
+    assert (chapter[0], second_last, last) == ("embed_tokens", "attention", "rope")
     readme = (tmp_path / "README.md").read_text("utf-8")
     for link in [
         "mybinder.org/v2/gh/A/B/main?urlpath=lab/tree/tokens.ipynb",
@@ -132,9 +132,11 @@ def test_gradescopes_scripts_run_within_its_memory(tfcourse, tmp_path):
             for name in archive.namelist()
         )
         archive.extractall(root / "source")
+    # It fills the memory once. To do so on every case would take most of its ten seconds.
     greedy = (
-        "def layer_norm(*_):\n    hoard = []\n    while True: hoard.append(bytearray(b'x') * "
-        "10**6)\n"
+        "def layer_norm(*_, sizes=[10**6]):\n"
+        "    hoard, size = [], sizes.pop() if sizes else 10**9\n"
+        "    while True: hoard.append(bytearray(b'x') * size)\n"
     )
     work = RIGHT["softmax"] + wrong("gelu", "relu") + greedy + RIGHT["Block"] + RIGHT["train_steps"]
     write_files(root / "submission", {"work.py": work})
