@@ -104,7 +104,7 @@ def test_without_npm_the_pages_use_the_same_versions_from_a_cdn(tmp_path, browse
 
     def from_local_files(route):
         name, version, file = re.match(
-            r"/(\w+)@([\d.]+)/([^?]*)", route.request.url.removeprefix(assets.CDN)
+            r"/(.+?)@([\d.]+)/([^?]*)", route.request.url.removeprefix(assets.CDN)
         ).groups()
         folder = ROOT / "node_modules" / name
         asked.append(version == json.loads((folder / "package.json").read_text())["version"])

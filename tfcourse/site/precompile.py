@@ -13,17 +13,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 WORK = Path("/work")
-STARTING = ("tfcourse.checker.fresh_state", "tfcourse.checker.live_cell", "numpy.random")
-PACKAGE_FOLDERS = ("checker", "compat", "figures", "utils", "validation", "workshop")
+STARTING = ("tfcourse.checker.live_cell", "tfcourse.workshop.page")
+FIRST_CHECK = ("numpy.random", "numpy.ma", "_ast_unparse", "encodings.utf_8_sig")
 
 
 def libraries() -> None:
-    """The modules of the standard library and of NumPy that starting is seen to import."""
+    """The modules of the standard library and of NumPy that those are seen to import."""
     packages = site.getsitepackages()[0]
     for name in ("numpy.zip", "package.zip"):
         zipfile.ZipFile(WORK / name).extractall(packages)
     importlib.invalidate_caches()
-    for name in STARTING:
+    for name in STARTING + FIRST_CHECK:
         importlib.import_module(name)
     imported = {getattr(module, "__file__", None) for module in sys.modules.values()}
     stdlib = next(path for path in sys.path if path.endswith(".zip"))
@@ -39,13 +39,13 @@ def libraries() -> None:
 
 
 def package() -> None:
-    """The modules of this package that run in the page."""
+    """This package's modules."""
     archive = zipfile.ZipFile(WORK / "package.zip")
     _write(
         {
             name: (f"{site.getsitepackages()[0]}/{name}", archive.read(name))
             for name in archive.namelist()
-            if name.endswith(".py") and name.split("/")[1] in PACKAGE_FOLDERS
+            if name.endswith(".py")
         }
     )
 
