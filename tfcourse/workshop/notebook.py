@@ -70,7 +70,7 @@ def run_my_model(
                 outputs[label] = str(error)
     summary = f"{list(owners.values()).count('yours')} of {title}'s {len(owners)} parts are yours."
     if not found:
-        summary += f" Write one and run this again, which downloads the model ({entry.megabytes} MB)."
+        summary += f" Write one and run this again, to download the model ({entry.megabytes} MB)."
     pre = '<pre class="mathjax_ignore" style="white-space:pre-wrap;background:none">'
     html = f"<p>{escape(summary)}</p>" + "".join(
         f"<p><b>{escape(label)}</b></p>{pre}{escape(output)}</pre>"
