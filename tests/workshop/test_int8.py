@@ -16,6 +16,8 @@ NAMES = {
     "np": np,
     "copy": copy,
     "x": RNG.normal(size=(2, 3, IN)),
+    "v": RNG.normal(size=(2, IN)).view(int8.Vectors),
+    "square": quantise(RNG.normal(size=(OUT, OUT)).astype(np.float32) / OUT).T,
     "y": RNG.normal(size=(2, OUT)),
     "ids": np.array([[0, 18, 8], [-1, 7, 7]]),
 }
@@ -40,6 +42,11 @@ np.dot(x, w)
 np.dot(m, x[0].T)
 np.dot(m, x.swapaxes(1, 2))
 m.dot(x[0, 0])
+v.dot(w)
+np.tanh(v @ w).dot(square)
+(2 * v.dot(w)).dot(square)
+x @ w.astype(float)
+x @ m.astype("float32", copy=False).T
 m @ x[0, 0]
 m @ x[0].T
 w.T @ x.swapaxes(1, 2)
@@ -112,6 +119,10 @@ abs(w)
 w == w
 np.add.reduce(w)
 w.astype(float)
+w.astype(int)
+m.astype(float)[ids]
+w.astype(float).astype(np.float16)
+v.dot(v.T)
 w.reshape(7, -1)
 w.sum(axis=0)
 w.tolist()
@@ -155,8 +166,10 @@ def pair():
 
 @pytest.mark.parametrize("code", FAST.strip().splitlines())
 def test_usual_forms_give_float32_and_never_dequantise_the_whole(code, pair, monkeypatch):
+    expected = evaluate(code, pair[1])
     monkeypatch.delattr(int8.Int8Matrix, "_floats")
-    got, expected = (evaluate(code, each) for each in pair)
+    monkeypatch.delattr(Tiles, "dequantise")
+    got = evaluate(code, pair[0])
     assert (got.shape, got.dtype) == (expected.shape, np.float32)
     np.testing.assert_allclose(got, expected, atol=1e-4)
 
@@ -178,9 +191,19 @@ def test_errors_are_those_of_a_read_only_array(code, pair):
     assert errors[0] == errors[1]
 
 
-def test_a_copy_can_be_changed_without_changing_the_weights(pair):
-    before = pair[1].copy()
-    np.array(pair[0]).fill(0)
+@pytest.mark.parametrize("copying", ["np.array(m)", "m.astype(float)", "m.astype(np.float32)"])
+@pytest.mark.parametrize(
+    "change",
+    ["c *= 2", "c[7] = 1", "c[7][2] = 9", "t[:, 7] += 1", "c.fill(0)", "list(c)[7].fill(0)"],
+)
+def test_a_copy_can_be_changed_without_changing_the_weights(copying, change, pair):
+    before, results = pair[1].copy(), []
+    for m in pair:
+        names = {**NAMES, "m": m}
+        exec(f"c = {copying}; t = c.T; {change}", names)
+        uses = "x @ t, x @ c.T, c[ids], np.take(c, ids, 0), c.astype(float), np.stack(list(c))"
+        results.append(np.concatenate([np.ravel(each) for each in eval(uses, names)]))
+    np.testing.assert_allclose(*results, atol=1e-4)
     np.testing.assert_array_equal(np.asarray(pair[0]), before)
 
 

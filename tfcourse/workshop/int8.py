@@ -29,7 +29,7 @@ class Int8Matrix(NDArrayOperatorsMixin):
     Products over the inputs, and looking up rows, are fast. All else is done on a float32 copy.
     """
 
-    dtype = np.dtype(np.float32)
+    dtype: np.dtype = np.dtype(np.float32)
     ndim = 2
 
     def __init__(self, tiles: Tiles, transposed: bool = False) -> None:
@@ -50,9 +50,18 @@ class Int8Matrix(NDArrayOperatorsMixin):
         return self._turned(_MARKER.swapaxes(axis1, axis2))
 
     def _turned(self, marker: np.ndarray) -> "Int8Matrix":
-        return Int8Matrix(self._tiles, self._transposed == (marker.shape == _MARKER.shape))
+        return self._view(self._transposed == (marker.shape == _MARKER.shape))
+
+    def _view(self, transposed: bool) -> "Int8Matrix":
+        return Int8Matrix(self._tiles, transposed)
 
     T = mT = property(transpose)
+
+    def astype(self, dtype: Any, *arguments: Any, **options: Any) -> Any:
+        """As for an array. In float32 or float64, products with the result are still fast."""
+        if arguments or set(options) - {"copy"} or np.dtype(dtype) not in (np.float32, np.float64):
+            return self._floats().astype(dtype, *arguments, **options)
+        return _LazyCopy(self._tiles, self._transposed, np.dtype(dtype), [])
 
     def dot(self, other: Any, out: Any = None) -> Any:
         """As for an array."""
@@ -109,12 +118,13 @@ class Int8Matrix(NDArrayOperatorsMixin):
         """Sum over an axis of each, if that is the fast product. The outputs' axis comes last."""
         if axis not in (self._input_axis, self._input_axis - 2):
             return None
-        x = np.asarray(x)
+        kind, x = type(x), np.asarray(x)
         if x.dtype.kind not in "biuf" or not -x.ndim <= x_axis < x.ndim:
             return None
         if x.shape[x_axis] != self.shape[axis]:
             return None
-        return self._tiles.project(x if x_axis == -1 else np.moveaxis(x, x_axis, -1))
+        product = self._tiles.project(x if x_axis == -1 else np.moveaxis(x, x_axis, -1))
+        return product.view(Vectors) if kind is Vectors else product
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         plain_product = ufunc is np.matmul and method == "__call__" and not options
@@ -130,6 +140,49 @@ class Int8Matrix(NDArrayOperatorsMixin):
         except (TypeError, ValueError):  # a rarer form of the call, or a fault for NumPy to word
             result = None
         return _on_floats(function, arguments, options) if result is None else result
+
+
+class _LazyCopy(Int8Matrix):
+    """What `astype` gives. The copy is made at the first use that could write to it."""
+
+    def __init__(
+        self, tiles: Tiles, transposed: bool, dtype: np.dtype, made: list[np.ndarray]
+    ) -> None:
+        super().__init__(tiles, transposed)
+        self.dtype, self._made = dtype, made  # a list, so that its transposes share the copy
+
+    def _view(self, transposed: bool) -> Int8Matrix:
+        return _LazyCopy(self._tiles, transposed, self.dtype, self._made)
+
+    def _floats(self) -> np.ndarray:
+        if not self._made:
+            self._made.append(self._tiles.dequantise().astype(self.dtype, copy=False))
+        return self._made[0].T if self._transposed else self._made[0]
+
+    def astype(self, *arguments: Any, **options: Any) -> Any:
+        return self._floats().astype(*arguments, **options)
+
+    def _contract(self, axis: int, x: Any, x_axis: int = -1) -> np.ndarray | None:
+        return None if self._made else super()._contract(axis, x, x_axis)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(self._floats())
+
+    def __getitem__(self, index: Any) -> Any:
+        if self._made or self._transposed or not isinstance(index, np.ndarray):
+            return self._floats()[index]
+        return super().__getitem__(index).astype(self.dtype)  # an array's would be a copy too
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._floats()[index] = value
+
+
+class Vectors(np.ndarray):
+    """An MLP's input. A plain array's `dot` method would make floats of an `Int8Matrix`."""
+
+    def dot(self, other: Any, out: Any = None) -> Any:
+        """As for any array."""
+        return np.dot(self, other) if out is None else np.dot(self, other, out)
 
 
 _MARKER = np.empty((1, 2))  # shows whether a call would transpose a matrix
@@ -180,7 +233,7 @@ def _einsum(subscripts: str, x: Any, matrix: Any, *, optimize: Any = False) -> n
     x_letters, letters = given.split(",")
     if not isinstance(matrix, Int8Matrix):
         x, matrix, x_letters, letters = matrix, x, letters, x_letters
-    summed, kept = letters if matrix._transposed else letters[::-1]
+    summed, kept = list(letters if matrix._transposed else letters[::-1])
     if x_letters.count(summed) != 1 or summed in wanted or kept in x_letters:
         return None
     before, _, after = x_letters.partition(summed)
@@ -190,7 +243,7 @@ def _einsum(subscripts: str, x: Any, matrix: Any, *, optimize: Any = False) -> n
 
 
 def _take(a: Any, indices: Any, axis: int | None = None) -> np.ndarray | None:
-    if axis not in (0, -2) or a._transposed:
+    if axis not in (0, -2) or a._transposed or isinstance(a, _LazyCopy):
         return None
     return a._tiles.rows(np.asarray(np.arange(len(a)).take(indices)))
 

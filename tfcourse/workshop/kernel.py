@@ -11,7 +11,6 @@ import numpy as np
 
 BLOCK = 64  # columns of a row that share a scale
 TILE_ROWS = 8
-ROWS_AT_ONCE = 16
 ROUNDED_BLOCK_BYTES = 2 * BLOCK + 4
 HEAD_COLUMNS = 16  # the float32 products take heads whose width is a multiple of this
 
@@ -42,7 +41,7 @@ def install(*exports: Callable[..., None]) -> None:
     functions = Functions(*exports)
 
 
-def _address(array: np.ndarray) -> int:
+def _address(array: Any) -> int:
     try:  # three times as fast as `array.ctypes`, but only for arrays that can be written to
         return ctypes.addressof(ctypes.c_char.from_buffer(array))
     except (TypeError, ValueError):

@@ -12,6 +12,8 @@ import numpy as np
 
 from tfcourse.analysis.roles import mlp_part
 from tfcourse.model.config import Config
+from tfcourse.workshop.int8 import Int8Matrix, Vectors
+from tfcourse.workshop.kernel import for_attention
 from tfcourse.workshop.parts import Parts
 from tfcourse.workshop.weights import Norm, Sublayer
 
@@ -45,6 +47,8 @@ def mlp(parts: Parts, config: Config, weights: Sublayer, x: np.ndarray) -> np.nd
     """Any of the MLPs that a config can describe."""
     x = np.asarray(x, np.float32)
     name, up, down = mlp_part(config), weights.layers["up"], weights.layers["down"]
+    if isinstance(up.matrix, Int8Matrix):
+        x = x.view(Vectors)
     if name == "feed_forward":
         return parts(name, x.shape, x, up.matrix, up.bias, down.matrix, down.bias)
     if name == "gated_mlp":
@@ -93,7 +97,9 @@ def attention(
     else:
         k, v = keys_and_values(x)
         if context.rotate is not None:
-            q, k = context.rotate(q), context.rotate(k)
+            # In one call, so that the angles are worked out once.
+            turned = context.rotate(np.concatenate([q, k], axis=1))
+            q, k = turned[:, : config.heads], turned[:, config.heads :]
         if config.family != "encoder":
             k, v = _extend(parts, kept, k, v)
     if not config.scale_scores:  # T5 has the division by √d in its trained weights already
@@ -123,7 +129,7 @@ def _attend(
     q = q.reshape(batch, -1, groups * time, d)
     if mask is not None and groups > 1:
         mask = np.tile(mask, (1, 1, groups, 1))
-    shape = (*q.shape[:3], v.shape[3])
+    shape, k, v = (*q.shape[:3], v.shape[3]), for_attention(k), for_attention(v)
     if context.bias is None:
         mixed = parts("attention", shape, q, k, v, mask)
     else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfcourse.utils.errors import UserError
 from tfcourse.workshop import kernel
-from tfcourse.workshop.kernel import BLOCK, ROWS_AT_ONCE, TILE_ROWS
+from tfcourse.workshop.kernel import BLOCK, TILE_ROWS
 
 FLOATS_AT_ONCE = 1 << 17
 SMALLEST_GAIN = 1 / 64
@@ -24,7 +24,7 @@ class Tiles:
 
     def __init__(self, matrix: np.ndarray) -> None:
         rows, width = self.shape = matrix.shape
-        panels = -(-rows // ROWS_AT_ONCE) * ROWS_AT_ONCE // TILE_ROWS
+        panels = -(-rows // TILE_ROWS)
         blocks = -(-width // BLOCK)
         self.integers = np.zeros((panels, blocks * BLOCK // 2, TILE_ROWS, 2), np.int8)
         self.scales = np.zeros((panels, blocks, TILE_ROWS), np.float32)

@@ -75,36 +75,30 @@
         (f32x4.mul (f32x4.convert_i32x4_s (local.get $high))
           (v128.load offset=16 (local.get $scales)))))))
 
-  ;; One token and 16 rows. Each weight is used once, so the speed is that of reading memory.
+  ;; One token and 8 rows. Each weight is used once, so the speed is that of reading memory, and
+  ;; that is over twice as fast when the addresses only ever rise.
   (func $one_token
     (param $x i32) (param $tiles i32) (param $scales i32) (param $blocks i32) (param $out i32)
-    (local $left i32) (local $end i32) (local $below i32) (local $pair v128)
-    (local $a v128) (local $b v128) (local $c v128) (local $d v128)
-    (local.set $left (local.get $blocks))
-    (local.set $below (i32.add (local.get $tiles) (i32.mul (local.get $blocks) (i32.const 512))))
+    (local $end i32) (local $pair v128) (local $next v128) (local $low v128) (local $high v128)
     (loop $each_block
-      (local.set $a (local.tee $b (local.tee $c (local.tee $d (v128.const i32x4 0 0 0 0)))))
+      (local.set $low (local.tee $high (v128.const i32x4 0 0 0 0)))
       (local.set $end (i32.add (local.get $x) (i32.const 128)))
-      (loop $each_pair
+      (loop $two_pairs
         (local.set $pair (v128.load32_splat (local.get $x)))
-        (local.set $a (i32x4.add (local.get $a)
-          (i32x4.dot_i16x8_s (local.get $pair) (v128.load8x8_s (local.get $tiles)))))
-        (local.set $b (i32x4.add (local.get $b)
-          (i32x4.dot_i16x8_s (local.get $pair) (v128.load8x8_s offset=8 (local.get $tiles)))))
-        (local.set $c (i32x4.add (local.get $c)
-          (i32x4.dot_i16x8_s (local.get $pair) (v128.load8x8_s (local.get $below)))))
-        (local.set $d (i32x4.add (local.get $d)
-          (i32x4.dot_i16x8_s (local.get $pair) (v128.load8x8_s offset=8 (local.get $below)))))
-        (local.set $tiles (i32.add (local.get $tiles) (i32.const 16)))
-        (local.set $below (i32.add (local.get $below) (i32.const 16)))
-        (br_if $each_pair (i32.ne (local.get $end)
-          (local.tee $x (i32.add (local.get $x) (i32.const 4))))))
-      (call $add_tile (local.get $out) (local.get $a) (local.get $b) (local.get $scales) (local.get $x))
-      (call $add_tile (i32.add (local.get $out) (i32.const 32)) (local.get $c) (local.get $d)
-        (i32.add (local.get $scales) (i32.mul (local.get $blocks) (i32.const 32))) (local.get $x))
+        (local.set $next (v128.load32_splat offset=4 (local.get $x)))
+        (local.set $low (i32x4.add (local.get $low) (i32x4.add
+          (i32x4.dot_i16x8_s (local.get $pair) (v128.load8x8_s (local.get $tiles)))
+          (i32x4.dot_i16x8_s (local.get $next) (v128.load8x8_s offset=16 (local.get $tiles))))))
+        (local.set $high (i32x4.add (local.get $high) (i32x4.add
+          (i32x4.dot_i16x8_s (local.get $pair) (v128.load8x8_s offset=8 (local.get $tiles)))
+          (i32x4.dot_i16x8_s (local.get $next) (v128.load8x8_s offset=24 (local.get $tiles))))))
+        (local.set $tiles (i32.add (local.get $tiles) (i32.const 32)))
+        (br_if $two_pairs (i32.ne (local.get $end)
+          (local.tee $x (i32.add (local.get $x) (i32.const 8))))))
+      (call $add_tile (local.get $out) (local.get $low) (local.get $high) (local.get $scales) (local.get $x))
       (local.set $x (i32.add (local.get $x) (i32.const 4)))
       (local.set $scales (i32.add (local.get $scales) (i32.const 32)))
-      (br_if $each_block (local.tee $left (i32.sub (local.get $left) (i32.const 1))))))
+      (br_if $each_block (local.tee $blocks (i32.sub (local.get $blocks) (i32.const 1))))))
 
   ;; Four tokens and 8 rows. Each weight is read once for all four, and the 32 sums stay in
   ;; registers. `out_step` is the number of bytes from one token's outputs to the next one's.
@@ -176,7 +170,7 @@
       (br_if $each_block (local.tee $blocks (i32.sub (local.get $blocks) (i32.const 1))))))
 
   ;; out = x @ matrix.T, for floats x of shape (tokens, 64 * blocks). `matrix` points to six
-  ;; integers, which are read first. The rows come in sixteens. `rounded` is space to work in.
+  ;; integers, which are read first. The rows come in eights. `rounded` is space to work in.
   (func (export "project")
     (param $matrix i32) (param $x i32) (param $tokens i32) (param $rounded i32) (param $out i32)
     (local $tiles i32) (local $scales i32) (local $means i32) (local $gains i32)
@@ -198,8 +192,8 @@
       (local.set $x (i32.add (local.get $x) (i32.mul (local.get $blocks) (i32.const 256))))
       (br_if $each_token (i32.ne (local.get $tokens)
         (local.tee $token (i32.add (local.get $token) (i32.const 1))))))
-    ;; All tokens pass by 16 rows while those are in the processor's cache.
-    (loop $each_16_rows
+    ;; All tokens pass by 8 rows while those are in the processor's cache.
+    (loop $each_8_rows
       (local.set $token (i32.const 0))
       (loop $each_token
         (local.set $its_x (i32.add (local.get $rounded) (i32.mul (local.get $token) (local.get $x_step))))
@@ -208,20 +202,16 @@
           (then
             (call $four_tokens (local.get $its_x) (local.get $tiles) (local.get $scales)
               (local.get $blocks) (local.get $its_out) (local.get $out_step))
-            (call $four_tokens (local.get $its_x)
-              (i32.add (local.get $tiles) (i32.mul (local.get $blocks) (i32.const 512)))
-              (i32.add (local.get $scales) (i32.mul (local.get $blocks) (i32.const 32)))
-              (local.get $blocks) (i32.add (local.get $its_out) (i32.const 32)) (local.get $out_step))
             (local.set $token (i32.add (local.get $token) (i32.const 4))))
           (else
             (call $one_token (local.get $its_x) (local.get $tiles) (local.get $scales)
               (local.get $blocks) (local.get $its_out))
             (local.set $token (i32.add (local.get $token) (i32.const 1)))))
         (br_if $each_token (i32.ne (local.get $token) (local.get $tokens))))
-      (local.set $tiles (i32.add (local.get $tiles) (i32.mul (local.get $blocks) (i32.const 1024))))
-      (local.set $scales (i32.add (local.get $scales) (i32.mul (local.get $blocks) (i32.const 64))))
-      (local.set $out (i32.add (local.get $out) (i32.const 64)))
-      (br_if $each_16_rows (local.tee $rows (i32.sub (local.get $rows) (i32.const 16))))))
+      (local.set $tiles (i32.add (local.get $tiles) (i32.mul (local.get $blocks) (i32.const 512))))
+      (local.set $scales (i32.add (local.get $scales) (i32.mul (local.get $blocks) (i32.const 32))))
+      (local.set $out (i32.add (local.get $out) (i32.const 32)))
+      (br_if $each_8_rows (local.tee $rows (i32.sub (local.get $rows) (i32.const 8))))))
 
   ;; Attention's two products are in float32. In both, each head has `queries` rows in `a`, and
   ;; `keys` rows of `width` floats in `b`. The width is a multiple of 16.
