@@ -8,7 +8,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from browsing import WEIGHT, chromium, serving
+from browsing import chromium, serving, weigh
 from playwright.sync_api import Browser, Page
 
 from tfcourse.authoring import load_exercises
@@ -24,15 +24,14 @@ TIME_A_RUN = """(button) => new Promise((done) => {
 })"""
 
 
-def weigh(browser: Browser, site: Path) -> dict[str, float]:
+def weigh_pages(browser: Browser, site: Path) -> dict[str, float]:
     """The megabytes of each page, with an empty cache, before Python starts."""
     weights = {}
     with serving(site) as address:
         for path in sorted([*site.glob("chapters/*.html"), *site.glob("reference/*.html")]):
             with browser.new_context() as context:
-                page = context.new_page()
-                page.goto(f"{address}{path.parent.name}/{path.name}", wait_until="networkidle")
-                weights[path.stem] = page.evaluate(WEIGHT) / 1e6
+                name = f"{path.parent.name}/{path.name}"
+                weights[path.stem] = weigh(context.new_page(), address + name) / 1e6
     return weights
 
 
@@ -78,7 +77,7 @@ def main() -> None:
             medians = [statistics.median(each[label] for each in column) for column in columns]
             print(f"{label:<42}", *(f"{median:>7.2f}" for median in medians), flush=True)
         for site in sites:
-            weights = weigh(browser, site)
+            weights = weigh_pages(browser, site)
             lightest, *_, heaviest = sorted(weights, key=weights.__getitem__)
             print(
                 f"{site}: pages weigh from {weights[lightest]:.2f} MB ({lightest}) "

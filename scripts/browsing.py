@@ -9,15 +9,14 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from playwright.sync_api import Browser, Locator, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
 _PASTE = """(editor, code) => {
     const clipboardData = new DataTransfer();
     clipboardData.setData("text/plain", code);
     editor.dispatchEvent(new ClipboardEvent("paste", {clipboardData, cancelable: true}));
 }"""
-# The bytes that a page has fetched, from a server that compresses nothing.
-WEIGHT = """performance.getEntries().filter((entry) => entry.name.startsWith("http"))
+_WEIGHT = """performance.getEntries().filter((entry) => entry.name.startsWith("http"))
     .reduce((sum, entry) => sum + (entry.decodedBodySize ?? 0), 0)"""
 NO_CHROMIUM = "There is no browser: put Chromium on the PATH, or set CHROMIUM."
 
@@ -54,6 +53,15 @@ def chromium() -> Iterator[Browser]:
         raise SystemExit(NO_CHROMIUM)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+def weigh(page: Page, address: str) -> int:
+    """Open a page, and count the bytes that it fetches from a server that compresses nothing."""
+    page.goto(address)
+    page.wait_for_selector(".tf-live:not(:has(.tf-editor))", state="detached")
+    page.wait_for_load_state("networkidle")
+    page.evaluate("document.fonts.ready")
+    return page.evaluate(_WEIGHT)
 
 
 def write(cell: Locator, code: str) -> None:

@@ -62,9 +62,11 @@ def test_python_starts_at_the_first_key_and_is_downloaded_only_once(phone, addre
     cell.locator(".tf-editor").click()
     phone.keyboard.press("ControlOrMeta+End")
     assert not fetched
+    width = cell.locator(".tf-run").bounding_box()["width"]
     phone.keyboard.type("  # mine")
     cell.get_by_role("button", name="Run", exact=True).wait_for(timeout=60_000)
     assert fetched
+    assert cell.locator(".tf-run").bounding_box()["width"] == pytest.approx(width, abs=1)
     fetched.clear()
     assert "124,439,808" in answer(cell)
     cell = gelu_cell(phone, address)

@@ -1,7 +1,7 @@
 """The website in a real browser."""
 
 import pytest
-from browsing import WEIGHT
+from browsing import weigh
 from live import violations
 from paths import NOTEBOOKS, ROOT
 
@@ -15,8 +15,7 @@ PAGES = [
 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_is_light_and_fits_a_phone_and_its_math_renders(phone, address, name):
-    phone.goto(f"{address}{name}.html", wait_until="networkidle")
-    assert 100_000 < phone.evaluate(WEIGHT) < 1_500_000
+    assert 100_000 < weigh(phone, f"{address}{name}.html") < 1_500_000
     assert phone.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0
     assert "$" not in phone.inner_text("article")
     assert phone.evaluate("document.documentElement.scrollWidth") <= 390
@@ -41,7 +40,9 @@ def test_hints_unfold_one_at_a_time_and_the_solution_stays_closed(phone, address
 
 
 def test_search_finds_a_chapter(phone, address):
-    phone.goto(f"{address}search.html?q=equivariance")
+    phone.goto(f"{address}chapters/tokens.html")
+    phone.keyboard.press("ControlOrMeta+k")
+    phone.keyboard.type("equivariance\n")
     phone.wait_for_selector("#search-results li a[href*='position.html']")
     phone.wait_for_load_state("networkidle")
     assert "Position" in phone.inner_text("#search-results")
@@ -54,4 +55,12 @@ def test_no_serious_accessibility_finding(phone, address, name, theme):
     phone.set_viewport_size({"width": 390 if theme == "dark" else 1400, "height": 800})
     phone.goto(f"{address}{name}.html", wait_until="networkidle")
     phone.evaluate("document.querySelectorAll('article details').forEach(d => d.open = true)")
-    assert not [each for each in violations(phone) if each[0] in ("serious", "critical")]
+    allowed = () if name in ("chapters/welcome", "reference/progress") else ("minor", "moderate")
+    assert not [each for each in violations(phone) if each[0] not in allowed]
+
+
+def test_every_icon_still_has_its_glyph(phone, address):
+    phone.goto(f"{address}chapters/position.html")
+    glyph = "icons => icons.map(icon => getComputedStyle(icon, ':before').content)"
+    glyphs = phone.locator(".fa-solid").evaluate_all(glyph)
+    assert glyphs and "none" not in glyphs

@@ -260,7 +260,11 @@
   document.querySelectorAll(".tf-live").forEach((container) => cells.push(new Cell(container)));
   document.querySelectorAll(".tf-torch").forEach(pointToNotebook);
   refreshButtons();
-  addEventListener("tfcourse:python", refreshButtons);
+  addEventListener("tfcourse:python", () => {
+    // Run's label shortens, and Reset must not slide under a finger that is on its way to Run.
+    for (const { run, warmed } of cells) if (warmed) run.style.minWidth = `min(100%, ${run.offsetWidth}px)`;
+    refreshButtons();
+  });
   // Follow edits made in another tab, so that typing here never overwrites newer work.
   addEventListener("storage", ({ key }) => cells.find(({ id }) => key === `tfcourse:${id}`)?.restore());
 
