@@ -131,7 +131,7 @@ def test_an_endless_loop_costs_only_its_exercise(check):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (notebook(GELU)[:90], "not a whole notebook"),
+        pytest.param(notebook(GELU)[:90], "not a whole notebook", id="cut short"),
         ("", "is empty"),
         (notebook(GELU).replace('"code"', '"Code"'), "unknown type 'Code'"),
         ("[1, 2]", "not a Jupyter notebook"),
