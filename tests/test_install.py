@@ -63,7 +63,9 @@ def take_a_chapter(programs, folder):
     nbformat.write(notebook, path)
     run(programs / "jupyter-execute", path, cwd=folder, env=environment())
     report = json.loads(run(programs / "tfcourse", "check", path, "--json", cwd=folder))
-    assert [row["status"] for row in report["results"]] == ["passed", *["not attempted"] * 2]
+    posed = {name: "not attempted" for name, each in EXERCISES.items() if each.chapter == "tokens"}
+    found = {row["exercise"]: row["status"] for row in report["results"]}
+    assert found == posed | {"softmax": "passed"}
 
 
 def test_no_archive_holds_a_solution(dist):
