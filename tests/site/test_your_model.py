@@ -125,6 +125,17 @@ def test_answers_written_in_a_chapter_chat_as_the_package_does(visit):
     assert written(page, "wrong")[:12] not in messages[1]["content"]
     assert "Start a new chat" in run(page, "word " * 500)
 
+    # A run that is abandoned must not end the next.
+    page.get_by_label("Also run a copy").uncheck()
+    page.get_by_label("Your message").fill("word " * 300)
+    page.locator(".tf-model .tf-run").click()
+    expect(page.locator(".tf-model-status")).to_contain_text("tokens…", timeout=60_000)
+    page.get_by_role("button", name="New chat").click()
+    assert run(page, messages[0]["content"]).startswith("Done.")
+    choose(page, "T5")
+    choose(page, "SmolLM2")
+    assert page.inner_text(".tf-model-log").endswith(messages[1]["content"])
+
 
 def test_gpt2_continues_as_the_package_does_and_shows_its_probabilities(visit):
     page = visit("chapters/block.html")
@@ -164,10 +175,11 @@ def test_t5_translates_by_keyboard_alone_and_shows_its_cross_attention(visit):
     assert written(page) == tokenizer.decode(tfcourse.generate(model, source, 40)[0])
     assert written(page, "wrong") != written(page)
     press_on(".tf-model [type=range]", "ArrowRight")
-    page.keyboard.press("ArrowRight")
     press_on(".tf-model summary", "Enter")
     said = page.locator(".tf-model details [role=status]").first
-    expect(said).to_contain_text(re.compile("␣Kinder,.* most to ␣children"), timeout=60_000)
+    expect(said).to_contain_text(
+        re.compile("choose “␣Kinder”.* most to “␣children”"), timeout=60_000
+    )
     assert_accessible(page)
 
 
@@ -240,7 +252,7 @@ def test_faults_in_answers_are_named_and_can_be_stopped(visit):
 
     store(page, {"mean_pool": "def mean_pool(x, mask):\n    while True: pass"}, "edited")
     page.locator(".tf-model .tf-run").click()
-    expect(page.locator(".tf-model-status")).to_have_text("Checking your answers…")
+    expect(page.locator(".tf-model-status")).to_have_text("Checking your mean_pool…")
     page.get_by_role("button", name="Stop").click()
     assert finished(page) == "Stopped."
     page.get_by_label("Also run a copy").uncheck()
@@ -248,6 +260,17 @@ def test_faults_in_answers_are_named_and_can_be_stopped(visit):
     assert "Type something" in run(page, " ")
     assert "characters at most" in run(page, "a" * 20_001)
     assert "256 at most" in run(page, "a " * 300)
+
+    # An answer that passed by calling another shows that other's later mistake.
+    used = {"softmax": EXERCISES["softmax"].solution_source}
+    entry = {"code": EXERCISES["attention"].stand_in_source, "status": "passed", "used": used}
+    page.evaluate("entry => tfcourse.storage.set('answer-attention', entry)", entry)
+    page.evaluate("['mean_pool', 'layer_norm'].map(n => tfcourse.storage.set(`answer-${n}`))")
+    store(page, {"softmax": "def softmax(x): return x * 0 + 1 / x.shape[-1]"}, "wrong")
+    page.get_by_label("Also run a copy").check()
+    assert "no token for" in run(page, f"{QUESTION} 🐱")
+    assert (owners(page)["softmax"], owners(page)["attention"]) == ("failing", "yours")
+    assert ranked(page, "wrong") != pytest.approx(ranked(page), abs=0.02)
 
 
 def test_a_failed_download_says_why_and_goes_on_from_where_it_stopped(visit, hub):

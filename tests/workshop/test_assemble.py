@@ -141,6 +141,12 @@ def test_answers_are_the_callers_definitions(tiny):
     assert not model.failed
 
 
+def test_finding_no_answer_is_pointed_out(tiny, tmp_path):
+    for answers in (None, tmp_path):
+        with pytest.warns(UserWarning, match="Every part is a stand-in"):
+            assemble(tiny["llama"], answers)
+
+
 def test_answers_come_from_a_folder_of_notebooks_and_the_websites_file(tiny, tmp_path):
     def notebook(*cells):
         return json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})

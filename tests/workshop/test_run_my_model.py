@@ -60,6 +60,7 @@ def test_nothing_is_downloaded_until_a_part_is_attempted(monkeypatch, tmp_path):
     ("arguments", "said"),
     [
         (("gpt2", "Hello"), "The models are"),
+        (("T5", " "), "some text"),
         (("MiniLM", "Hello"), "list of lines"),
         (("MiniLM", "Hello", "one line"), "list of lines"),
         (("T5", "Hello", ["a line"]), "list of lines"),
@@ -104,7 +105,7 @@ def test_a_chat_has_the_ids_that_transformers_gives_it():
 def test_saved_chapters_run_and_a_failing_answer_runs_beside_its_stand_in(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "tokens.ipynb").write_text(notebook(EXERCISES["greedy"].solution_source))
-    text, name = "translate English to German: The <b>house</b> is small.", MODELS["T5"].name
+    text, name = "translate English to German: The house is small.", MODELS["T5"].name
     exec(mistake("cross_block", "no-cross-attention"), namespace := {"tfcourse": tfcourse})
     exec(f"shown = tfcourse.run_my_model('T5', {text!r})", namespace)
     shown, tokenizer = namespace["shown"], tfcourse.load_tokenizer(name)
@@ -113,6 +114,14 @@ def test_saved_chapters_run_and_a_failing_answer_runs_beside_its_stand_in(monkey
     assert right.text == tokenizer.decode(ids[0]).strip() != wrong.text
     changed = {part: owner for part, owner in owners(shown).items() if owner != "stand-in"}
     assert changed == {"greedy": "yours", "cross_block": "failing"}
+
+
+@slow
+def test_a_cut_an_unknown_character_and_a_mistake_with_no_effect_are_pointed_out():
+    answers = {"top_p": EXERCISES["top_p"].mistakes[0].source}
+    text = "translate English to German: The 🐱 is small, and the house is large."
+    said = repr(tfcourse.run_my_model("T5", text, answers=answers, max_new_tokens=3))
+    assert all(words in said for words in ["max_new_tokens=3", "no token for", "only above it"])
 
 
 @slow

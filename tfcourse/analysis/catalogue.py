@@ -7,6 +7,9 @@ from typing import Literal
 from tfcourse.analysis.roles import parts_of
 from tfcourse.model.config import Config
 
+TOP_P = 0.9
+"""What they sample with, at any temperature above 0."""
+
 
 @dataclass(frozen=True)
 class Model:
@@ -92,7 +95,7 @@ MODELS = {
         ),
         _files(1206, 147, 1_389_353, 2324, 242_043_056),
         "The children are reading a book in the garden.",
-        first_head=(1, 7),  # it follows the word that is being translated
+        first_head=(2, 3),  # it follows the word that is being translated
     ),
 }
 

@@ -83,7 +83,7 @@ def _publish(app: Sphinx) -> None:
 def _replace_cells(app: Sphinx, doctree: nodes.document) -> None:
     """A notebook's call of `run_my_model` becomes the panel, set to the same model and text."""
     for cell in list(doctree.findall(nodes.container)):
-        if "your-model" not in cell.get("cell_metadata", {}).get("tags", []):
+        if "your-model" not in cell.attributes.get("cell_metadata", {}).get("tags", []):
             continue
         source = next(cell.findall(nodes.literal_block)).astext()
         match ast.parse(source).body:

@@ -41,6 +41,10 @@ def assemble(
         found = in_namespace({**caller.f_globals, **caller.f_locals}, parts_of(weights.config))
     else:
         found = find_answers(answers, parts_of(weights.config))
+    if not found and not isinstance(answers, Mapping):
+        place = 'is defined here. For saved chapters, pass their folder: "."'
+        place = place if answers is None else f"is in {answers}"
+        warnings.warn(f"Every part is a stand-in, because no answer {place}.", stacklevel=2)
     run_wrong = isinstance(answers, Mapping) if wrong is None else wrong
     model = AssembledModel(weights, found, package_stand_ins, run_wrong)
     for part in model.failed.keys() & model.parts:

@@ -11,6 +11,7 @@ OWNERS = {
     "yours": "✓ yours",
     "stand-in": "stand-in",
     "failing": "✗ not right yet",
+    "edited": "not checked",
     "unused": "not called",
     "missing": "to write",
 }

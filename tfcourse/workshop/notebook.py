@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tfcourse.analysis.catalogue import MODELS, Model
+from tfcourse.analysis.catalogue import MODELS, TOP_P, Model
 from tfcourse.analysis.roles import parts_of
 from tfcourse.checker.key import load_key
 from tfcourse.figures.text import Shown
 from tfcourse.utils.errors import UserError
+from tfcourse.validation.settings import as_tuple
 from tfcourse.workshop.answers import Given, best, find_answers, in_namespace
 from tfcourse.workshop.assembling import package_stand_ins
 from tfcourse.workshop.diagram import diagram
@@ -47,6 +48,8 @@ def run_my_model(
     entry, names = MODELS[title], parts_of(MODELS[title].design)
     if isinstance(among, str) or (entry.task == "search") != bool(len(among)):
         raise UserError("MiniLM, and no other model, needs a list of lines to search `among`.")
+    if not isinstance(text, str) or not text.strip():
+        raise UserError(f"Give the model some text, such as {entry.example!r}.")
     if answers is None:
         here = in_namespace(sys._getframe(1).f_globals, names)
         # What is in this notebook now matters more than what was last saved, even if it is wrong.
@@ -68,6 +71,8 @@ def run_my_model(
                 outputs[label] = _run(copy, entry, text, among, max_new_tokens, temperature)
             except PartError as error:
                 outputs[label] = str(error)
+        if len(outputs) > len(set(outputs.values())):
+            outputs[label] += f"\n\n(This is the same. {_why_the_same(runnable)})"
     summary = f"{list(owners.values()).count('yours')} of {title}'s {len(owners)} parts are yours."
     if not found:
         summary += f" Write one and run this again, to download the model ({entry.megabytes} MB)."
@@ -78,6 +83,12 @@ def run_my_model(
     )
     html += diagram(entry.design, owners, lambda part: f"{load_key(part).chapter}.ipynb")
     return Shown(html, "\n\n".join([summary, *(f"{label}:\n{o}" for label, o in outputs.items())]))
+
+
+def _why_the_same(parts: list[str]) -> str:
+    if {"greedy", "top_p", "sample_token"}.isdisjoint(parts):
+        return "A mistake need not change every text: try a longer one."
+    return "greedy is used only at a temperature of 0, and top_p and sample_token only above it."
 
 
 def _run(
@@ -91,14 +102,25 @@ def _run(
     from tfcourse.checkpoints.tokenizer import load_tokenizer
 
     tokenizer = load_tokenizer(entry.name)
+    unknown = any(
+        piece in ("[UNK]", "<unk>")
+        for each in (text, *among)
+        for piece in tokenizer.pieces(tokenizer.encode(each))
+    )
+    notes = ["It has no token for some of your characters, and reads them as unknown."] * unknown
     if entry.task == "search":
         vectors = model.embed(*tokenizer.batch([text, *among]))
         vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         ranked = sorted(zip(vectors[1:] @ vectors[0], among, strict=True), reverse=True)
-        return "\n".join(f"{cosine:5.2f}  {line}" for cosine, line in ranked)
-    chat = entry.task == "chat"
-    ids = tokenizer.chat([{"role": "user", "content": text}]) if chat else tokenizer.encode(text)
-    written = tokenizer.decode(model.generate(ids[None], steps, temperature)[0])
-    if entry.task == "continue":
-        return (text + written).rstrip()
-    return written.strip() or "(It wrote nothing but white space or special tokens.)"
+        output = "\n".join(f"{cosine:5.2f}  {line}" for cosine, line in ranked)
+    else:
+        chat = [{"role": "user", "content": text}]
+        ids = tokenizer.chat(chat) if entry.task == "chat" else tokenizer.encode(text)
+        new = model.generate(ids[None], steps, temperature, top_p=TOP_P)[0]
+        written = tokenizer.decode(new)
+        output = (text + written if entry.task == "continue" else written).strip()
+        if not written.strip():
+            notes.append("It wrote nothing but white space or special tokens.")
+        if set(new[-1:].tolist()).isdisjoint(as_tuple(model.config.end_token)):
+            notes.append(f"Stopped at max_new_tokens={steps}.")
+    return "\n\n".join(filter(None, [output, *(f"({note})" for note in notes)]))

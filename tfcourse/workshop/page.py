@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from tfcourse.analysis.catalogue import TOP_P
 from tfcourse.analysis.roles import HELPERS, parts_of
 from tfcourse.checker.sections import Sections
 from tfcourse.utils.errors import UserError
 from tfcourse.validation.settings import as_tuple
-from tfcourse.workshop.answers import best, in_programs
+from tfcourse.workshop.answers import Answer, best, in_programs
 from tfcourse.workshop.forward import Decoding
 from tfcourse.workshop.model import AssembledModel, StandIns
 from tfcourse.workshop.opening import open_checkpoint
@@ -21,7 +22,6 @@ from tfcourse.workshop.parts import Function, PartError, Parts
 from tfcourse.workshop.sampling import Sampler, probabilities
 
 LIKELIEST = 5
-TOP_P = 0.9
 
 
 class _Discard(io.StringIO):
@@ -56,7 +56,7 @@ class Session:
         self.decodings: dict[str, Decoding] = {}
         self.maps: tuple[object, Mapping[str, np.ndarray]] = None, {}
 
-    def handle(self, action: str, request: str, progress: Callable[[float], object]) -> str:
+    def handle(self, action: str, request: str, progress: Callable[[float | str], object]) -> str:
         """Call one of the methods below. A fault that the reader can mend comes back as `error`."""
         self.progress = progress
         try:
@@ -79,32 +79,34 @@ class Session:
     def use(self, saved: dict[str, dict[str, Any]], wrong: bool) -> dict[str, Any]:
         """Check the browser's stored answers, and put them in. `saved` is as docs/page.md says."""
         code = {name: entry["code"] for name, entry in saved.items()}
-        now, found = Sections(code), []
+        sections, as_passed, as_now = Sections(code), dict[str, Answer](), dict[str, Answer]()
         for name in parts_of(self.weights.config):
             # Unless asked, leave alone what is half written: it may never end.
             if name in saved and (wrong or saved[name].get("status") == "passed"):
-                used = saved[name].get("used") or {}
-                at_check = Sections(code | used).program(name) if code | used != code else None
-                found.append(in_programs(name, [now.program(name), at_check]))
-        answers = best(*found)
-        model = AssembledModel(self.weights, answers, self.stand_ins, wrong=False)
-        self.models = {"right": model, "wrong": model.with_wrong_answers()}
+                self.progress(name)
+                # An answer keeps its pass if one that it calls is broken later, but the wrong copy
+                # must show that break.
+                then = code | (saved[name].get("used") or {})
+                kept = in_programs(name, [Sections(then).program(name)] * (then != code))
+                passes = name in kept and kept[name].result.passed
+                now = in_programs(name, [sections.program(name)] * (wrong or not passes))
+                as_passed |= best(kept, now)
+                as_now |= {name: each for name, each in now.items() if each.function is not None}
+        right = AssembledModel(self.weights, as_passed, self.stand_ins, wrong=False)
+        other = AssembledModel(self.weights, as_passed | as_now, self.stand_ins, wrong=True)
+        self.models = {"right": right, "wrong": other}
         self.decodings, self.maps = {}, (None, {})
-        failed = {
-            name: {
-                "summary": result.summary,
-                "runs": self.models["wrong"].parts.get(name) == "yours",
-            }
-            for name, result in model.failed.items()
-        }
-        return {"parts": model.parts, "failed": failed}
+        running = [name for name in other.failed if wrong and other.parts.get(name) == "yours"]
+        return {"parts": right.parts, "failed": list(right.failed), "running": running}
 
     def step(
         self, copy: str, ids: list[int], source: list[int] | None, temperature: float, seed: int = 0
     ) -> dict[str, Any]:
         """The token after `ids`, and the likeliest few with their probabilities."""
         model = self.models[copy]
-        if copy not in self.decodings or self.decodings[copy].source != (source and [source]):
+        if copy not in self.decodings or self.decodings[copy].source != (
+            [source] if source else None
+        ):
             self.decodings[copy] = Decoding(model.forward, source)
         logits, parts = self.decodings[copy].next_logits(ids), model.forward.parts
         rng = np.random.default_rng([seed, len(ids)])  # the same draw for both copies

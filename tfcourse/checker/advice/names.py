@@ -10,7 +10,7 @@ from tfcourse.checker.advice.context import ErrorContext
 from tfcourse.checker.advice.evaluating import attribute
 from tfcourse.checker.advice.source import own_nodes
 from tfcourse.checker.advice.values import UNKNOWN, is_module, is_tensor, nearest
-from tfcourse.checker.key import exercise_names
+from tfcourse.checker.key import exercise_names, load_key
 
 _IMPORTS = {
     "np": ("numpy", "import numpy as np"),
@@ -110,7 +110,8 @@ def _earlier_answer(context: ErrorContext, name: str) -> str:
         return ""
     return (
         f"`{name}` is another exercise's answer, and is not defined here. Write that answer first, "
-        "or paste it in. In a notebook, `tfcourse.load_answers` brings in the ones you have saved."
+        "or paste it in. In a notebook, "
+        f'`tfcourse.load_answers("{load_key(name).chapter}.ipynb")` brings it in once it is saved.'
     )
 
 

@@ -22,13 +22,22 @@
   const problem = element("div", { role: "alert" });
   const [summary, caution, kept] = ["tf-model-summary", "tf-note tf-reminder", "tf-note"].map((className) => element("p", { className }));
   const [results, work, figure] = ["tf-model-results", "tf-model-work", "tf-model-figure"].map((className) => element("div", { className }));
-  const radios = models.list.map((each) => element("input", { type: "radio", name: "tf-model", onchange: () => choose(each) }));
+  const radios = models.list.map((each) => element("input", { type: "radio", name: "tf-model", onchange: () => (choose(each), remembered(each.title)) }));
   const counts = models.list.map(() => element("small"));
   const forms = new Map();
 
-  let model, form, runner, busy, last;
+  let model, form, runner, busy, last, ending;
   let stored = { bytes: 0, stored: 0, blobs: null };
   let used = {}; // the answers that the worker has, and its verdicts on them
+
+  // "Your model" opens with the model that was last chosen. Storage may be blocked.
+  function remembered(title) {
+    try {
+      return title ? localStorage.setItem("tfcourse-model", title) : localStorage.getItem("tfcourse-model");
+    } catch {
+      return null;
+    }
+  }
 
   function say(words, share) {
     if (status.textContent !== words) status.textContent = words;
@@ -81,11 +90,15 @@
     if (asked === model) (stored = found), draw();
   }
 
+  // The results on show no longer come from the worker's present model.
+  const outdate = () => last && (last.outdated = true);
+
   // Leaves whatever is under way to end unseen.
   function clear() {
     stop();
-    if (last) last.outdated = true;
+    outdate();
     busy = null;
+    form?.cleared?.();
     results.replaceChildren();
     problem.replaceChildren();
     say("");
@@ -113,12 +126,14 @@
   }
 
   // The right copy, and beside it the wrong one if there is any.
-  function columns({ failed }, wrong) {
-    const running = Object.keys(failed).filter((part) => wrong && failed[part].runs);
-    const notes = Object.keys(failed).filter((part) => !running.includes(part)).map((part) =>
-      element("p", { className: "tf-note" }, "Your ", parts.link(part), ` is left out. ${failed[part].summary.replaceAll("`", "")}`),
+  function columns({ failed, running }, signal) {
+    signal.throwIfAborted();
+    outdate();
+    last = signal;
+    const notes = failed.filter((part) => !running.includes(part)).map((part) =>
+      element("p", { className: "tf-note" }, "Your ", parts.link(part), " is left out: run it in its chapter to see what is wrong."),
     );
-    const titles = { right: [`With a stand-in for ${running.length > 1 ? "each" : "it"}`], wrong: ["With your ", ...parts.listed(running)] };
+    const titles = { right: ["As it should be"], wrong: ["With your ", ...parts.listed(running)] };
     const made = (running.length ? ["right", "wrong"] : ["right"]).map((copy) => {
       const title = running.length ? element("p", { className: "tf-model-title" }, ...titles[copy]) : "";
       const node = element("div", { className: `tf-model-copy tf-model-${copy}-copy` }, title);
@@ -126,7 +141,7 @@
         if (error.fatal || !(error.part || copy === "wrong")) throw error;
         node.append(errorView(error));
       }
-      return { copy, node, fail };
+      return { copy, node, fail, running };
     });
     results.replaceChildren(...made.map(({ node }) => node), ...notes);
     return made;
@@ -149,9 +164,9 @@
     signal.throwIfAborted();
     const [saved, wrong] = [answers(), withWrong.checked];
     if (used.answers !== JSON.stringify(saved) || used.wrong !== wrong) {
-      tell("Checking your answers…");
+      outdate();
       used = {};
-      const checked = await runner.ask("use", { saved, wrong });
+      const checked = await runner.ask("use", { saved, wrong }, (part) => tell(`Checking your ${part}…`));
       signal.throwIfAborted();
       used = { answers: JSON.stringify(saved), wrong, checked };
       draw();
@@ -159,19 +174,22 @@
     return facts;
   }
 
-  async function start() {
-    if (busy || blocked()) return;
-    const { signal } = (busy = new AbortController());
+  function start() {
+    if (!busy && !blocked()) ending = attempt((busy = new AbortController()).signal, ending);
+  }
+
+  // A run that was abandoned may still have the worker, so the next one waits for it to end.
+  async function attempt(signal, previous) {
+    const mayDownload = !stored.blobs;
     const tell = (...progress) => busy?.signal === signal && say(...progress);
     problem.replaceChildren();
     try {
-      const run = form.read();
-      if (last) last.outdated = true;
-      last = signal;
       draw();
-      const facts = await prepare(signal, tell, !stored.blobs);
-      const shown = () => (signal.throwIfAborted(), columns(used.checked, used.wrong));
-      await run({ runner, facts, signal, say: tell, columns: shown });
+      await previous;
+      signal.throwIfAborted();
+      const run = form.read();
+      const facts = await prepare(signal, tell, mayDownload);
+      await run({ runner, facts, signal, say: tell, columns: () => columns(used.checked, signal) });
     } catch (error) {
       tell(signal.aborted ? "Stopped." : "");
       if (!signal.aborted) problem.replaceChildren(errorView(error));
@@ -203,7 +221,7 @@
   const chooser = element("fieldset", { className: "tf-model-chooser" }, element("legend", { className: "visually-hidden" }, "Model"), ...cards);
   holder.replaceChildren(chooser, summary, element("div", { className: "tf-model-body" }, work, figure));
   const named = (title) => models.list.find((each) => each.title === title);
-  choose(named(modelRunner.crashed) ?? named(example.title) ?? models.list[0]);
+  choose(named(modelRunner.crashed) ?? named(example.title ?? remembered()) ?? models.list[0]);
   for (const event of ["storage", "tfcourse:answers"]) addEventListener(event, draw);
   addEventListener("focus", () => busy || look()); // another tab may have fetched or deleted the files
 })();

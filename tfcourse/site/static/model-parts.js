@@ -11,11 +11,12 @@
   // From the stored verdicts, until the model has `checked` the answers itself.
   function owners(model, checked) {
     const passes = (part) => (checked ? checked.parts[part] === "yours" : saved(part)?.status === "passed");
-    const fails = (part) => (checked && part in checked.failed) || (!passes(part) && saved(part)?.status === "wrong");
-    const calls = (caller, part) => !passes(caller) || (passes(part) && part in saved(caller).used);
-    const called = (part) => (checked ? part in checked.parts : (model.callers[part]?.some((each) => calls(each, part)) ?? true));
-    const otherwise = models.standIns ? "stand-in" : "missing";
-    const owner = (part) => (!called(part) ? "unused" : passes(part) ? "yours" : fails(part) ? "failing" : otherwise);
+    const fails = (part) => checked?.failed.includes(part) || (!passes(part) && saved(part)?.status === "wrong");
+    const calls = (caller, part) => !passes(caller) || (saved(part) && part in saved(caller).used);
+    const expected = (part) => model.callers[part]?.some((each) => calls(each, part)) ?? true;
+    const called = (part) => (checked ? part in checked.parts || (saved(part)?.status !== "passed" && expected(part)) : expected(part));
+    const otherwise = (part) => (saved(part) ? "edited" : models.standIns ? "stand-in" : "missing");
+    const owner = (part) => (!called(part) ? "unused" : passes(part) ? "yours" : fails(part) ? "failing" : otherwise(part));
     return Object.fromEntries(model.parts.map((part) => [part, owner(part)]));
   }
 

@@ -3,6 +3,7 @@
 (() => {
   const { address, downloads, models, settings } = tfcourse;
   const MAX_SILENT_SECONDS = 120;
+  const MAX_CHECK_SECONDS = 30;
   const RUNNING = "tfcourse-model-running";
   const inPackage = (name, file) => address(settings.packages[name] + file);
 
@@ -42,19 +43,22 @@
       python.terminate(reason);
     }
 
-    function watch() {
+    // While answers are checked, each event is the name of the next.
+    function watch(event) {
       clearTimeout(timer);
       mark(waiting ? model.title : null);
-      const late = `Stopped after ${MAX_SILENT_SECONDS} seconds without progress. Does a loop never end?`;
-      if (waiting) timer = setTimeout(close, MAX_SILENT_SECONDS * 1000, late);
+      const [seconds, what] = typeof event === "string" ? [MAX_CHECK_SECONDS, `in your ${event}`] : [MAX_SILENT_SECONDS, "without progress"];
+      if (waiting) timer = setTimeout(close, seconds * 1000, `Stopped after ${seconds} seconds ${what}. Does a loop never end?`);
     }
 
-    async function ask(action, request, onShare) {
-      watch(++waiting);
+    async function ask(action, request, onEvent) {
+      waiting += 1;
+      watch();
       const reply = await python
-        .ask({ action, request }, (share) => (watch(), onShare?.(share)))
+        .ask({ action, request }, (event) => (watch(event), onEvent?.(event)))
         .catch((error) => ({ error: error.message, fatal: true }));
-      watch(--waiting);
+      waiting -= 1;
+      watch();
       if (reply.fatal) close(reply.error);
       if (reply.error) throw Object.assign(new Error(reply.error), reply);
       return reply;

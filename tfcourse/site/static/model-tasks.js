@@ -24,6 +24,13 @@
     return [labelled("Temperature", input), () => Number(input.value)];
   }
 
+  function sameText(running) {
+    const why = running.some((part) => ["greedy", "top_p", "sample_token"].includes(part))
+      ? "greedy is used only at a temperature of 0, and top_p and sample_token only above it."
+      : "A mistake need not change every text: compare the probabilities, or try a longer one.";
+    return element("p", { className: "tf-note" }, `This is the same text. ${why}`);
+  }
+
   // The copies take turns, and draw the same random numbers, so that only the answers differ.
   async function write({ runner, facts, columns, say, signal }, { request, opening = "", limit, temperature }) {
     const begun = await runner.ask("begin", request);
@@ -55,10 +62,13 @@
         });
       }
     }
-    const ending = signal.aborted ? "Stopped." : going().length ? `Stopped at this page's limit of ${limit} tokens.` : "Done.";
+    const [right, wrong] = copies;
+    if (wrong && wrong.ids.join() === right.ids.join() && !signal.aborted) wrong.node.append(sameText(wrong.running));
+    const cut = `${right.ended ? "The second copy stopped" : "Stopped"} at this page's limit of ${limit} tokens.`;
+    const ending = signal.aborted ? "Stopped." : going().length ? cut : "Done.";
     const speed = count > 2 ? ` ${((1000 * count) / (performance.now() - first)).toFixed(1)} tokens a second.` : "";
     say(`${ending}${speed}${begun.unknown ? ` ${UNKNOWN}` : ""}`);
-    return copies[0].view.written();
+    return right.view.written();
   }
 
   // Each gives its `verb`, its `fields`, and `read`, which refuses bad input or returns the run.
@@ -68,7 +78,8 @@
       const log = element("div", { className: "tf-model-log", role: "group", ariaLabel: "The chat so far", tabIndex: 0 });
       let messages = [];
       const bubble = ({ role, content }) => element("p", { className: `tf-model-${role}` }, element("b", {}, role === "user" ? "You: " : "Model: "), content);
-      const restart = () => (clear(), (messages = []), log.replaceChildren(), area.focus());
+      const cleared = () => log.replaceChildren(...messages.map(bubble));
+      const restart = () => ((messages = []), clear(), area.focus());
       function read() {
         const asked = [...messages, { role: "user", content: contents(area, "a message") }];
         return async (run) => {
@@ -79,13 +90,13 @@
             return made;
           }
           const content = await write({ ...run, columns }, { request: { messages: asked }, limit: 120, temperature: temperature() });
-          if (!content || !log.childElementCount) return;
+          if (!content || run.signal.outdated) return;
           messages = [...asked, { role: "assistant", content }];
           if (area.value === asked.at(-1).content) area.value = "";
         };
       }
       const anew = element("button", { type: "button", onclick: restart }, "New chat");
-      return { verb: "Send", area, log, fields: [labelled("Your message", area)], options: [anew, control], read };
+      return { verb: "Send", area, log, cleared, fields: [labelled("Your message", area)], options: [anew, control], read };
     },
 
     continue({ text }) {

@@ -51,7 +51,7 @@
     const words = element("p", { className: "tf-note", role: "status" });
     const keys = element("p", { className: "tf-model-keys" });
     const canvas = element("canvas", { role: "img", ariaLabel: "This head's weights, with a row for each query", hidden: true });
-    const caption = element("p", { className: "tf-note", hidden: true }, "The whole head: a row for each query, and a column for each key. The row above is outlined.");
+    const caption = element("p", { className: "tf-note", hidden: true }, "The whole head: a row for each query, and a column for each key. This query's row is outlined.");
     const title = element("summary", {}, sourcePieces ? "See the cross-attention" : "See any head's attention");
     const node = element("details", { className: "tf-fold" }, title, element("div", { className: "tf-toolbar" }, ...controls), words, keys, canvas, caption);
     let [query, fetched, latest] = [0, {}, 0];
@@ -79,8 +79,9 @@
         }),
       );
       const most = row.sort((a, b) => b.weight - a.weight).slice(0, 3);
-      const named = most.map(({ weight, piece }) => `${visible(piece)} (${percent(weight)})`);
-      words.textContent = `The query is ${visible(pieces[query])}, the token before. It attends most to ${named.join(", ")}.`;
+      const named = most.map(({ weight, piece }) => `“${visible(piece)}” (${percent(weight)})`);
+      const last = sourcePieces && !query ? "the start token" : `“${visible(pieces[query])}”`;
+      words.textContent = `To choose “${visible(pieces[query + 1])}”, the model starts from ${last}. That query attends most to ${named.join(", ")}.`;
       drawMap(canvas, weights, query);
     }
 

@@ -82,9 +82,9 @@ export default async ({ pyodide, importModule }) => {
       return (facts = python("open", { folder: "/model" }, emit));
     },
 
-    use(request) {
+    use(request, emit) {
       vectors = new Map();
-      return python("use", request);
+      return python("use", request, emit);
     },
 
     begin({ prompt, messages }) {
@@ -107,7 +107,7 @@ export default async ({ pyodide, importModule }) => {
     search({ copy, query, lines }, emit) {
       const [wanted, ...others] = embed(copy, [query, ...lines], emit);
       const cosines = others.map((vector) => vector.reduce((sum, value, index) => sum + value * wanted[index], 0));
-      return { cosines, unknown: text.encode(query).includes(text.unknown) };
+      return { cosines, unknown: [query, ...lines].some((line) => text.encode(line).includes(text.unknown)) };
     },
   };
 
