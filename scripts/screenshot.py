@@ -17,7 +17,7 @@ def main() -> None:
     exercises = load_exercises(ROOT / "exercises")
     unscaled = next(each for each in exercises["attention"].mistakes if each.id == "unscaled")
     with serving(ROOT / "_build" / "html") as site, chromium() as browser:
-        page = browser.new_page(viewport={"width": 1440, "height": 1000}, color_scheme="light")
+        page = browser.new_page(viewport={"width": 1440, "height": 1100}, color_scheme="light")
         page.goto(f"{site}reference/progress.html")
         for name, exercise in exercises.items():
             if exercise.chapter in CHAPTERS:
