@@ -53,6 +53,7 @@ bench: book
 	$(BIN)/python benchmarks/chapters.py
 	$(BIN)/python benchmarks/build.py
 	PYTHONPATH=scripts $(BIN)/python benchmarks/page.py
+	PYTHONPATH=scripts $(BIN)/python benchmarks/browser_model.py
 
 screenshot: book
 	$(BIN)/python scripts/screenshot.py

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from tfcourse.workshop.tiles import Tiles
+from tfcourse.workshop.tiles import Rows, Tiles
 
 LARGEST_KEPT = 1 << 22  # weights
 
 
-def quantise(matrix: np.ndarray) -> "Int8Matrix":
+def quantise(matrix: Rows) -> "Int8Matrix":
     """An (out, in) matrix in about a quarter of float32's memory."""
     return Int8Matrix(Tiles(matrix))
 

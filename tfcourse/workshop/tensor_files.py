@@ -31,13 +31,21 @@ class StoredArray:
 
     def read(self) -> np.ndarray:
         """Its numbers, as float32."""
+        return self._read(0, math.prod(self.shape)).reshape(self.shape)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        """A run of a matrix's rows, as float32."""
+        (first, end, _), width = rows.indices(self.shape[0]), self.shape[1]
+        return self._read(first * width, (end - first) * width).reshape(-1, width)
+
+    def _read(self, skipped: int, count: int) -> np.ndarray:
         if self.dtype not in FLOATS:
             raise UserError(
                 f"{self.name} holds {self.dtype}, and quantised weights are not supported."
             )
-        numbers = np.empty(math.prod(self.shape), np.float32)
+        numbers = np.empty(count, np.float32)
         with self.file.open("rb") as opened:
-            opened.seek(self.start)
+            opened.seek(self.start + skipped * np.dtype(FLOATS[self.dtype]).itemsize)
             for first in range(0, numbers.size, NUMBERS_PER_READ):
                 target = numbers[first : first + NUMBERS_PER_READ]
                 piece = np.empty(target.size, FLOATS[self.dtype])
@@ -46,7 +54,7 @@ class StoredArray:
                 if self.dtype == "BF16":  # the upper half of a float32
                     piece = (piece.astype(np.uint32) << 16).view(np.float32)
                 target[:] = piece
-        return numbers.reshape(self.shape)
+        return numbers
 
     def equals(self, other: "StoredArray") -> bool:
         """Whether two tensors hold the same numbers, whatever their types."""

@@ -1,7 +1,7 @@
 """A matrix rounded to 8 bits, and laid out as the page's kernel reads it. See docs/int8.md."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,6 +13,15 @@ FLOATS_AT_ONCE = 1 << 17
 SMALLEST_GAIN = 1 / 64
 
 
+class Rows(Protocol):
+    """A matrix that gives runs of its rows: an array, or a tensor that is still in its file."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: slice, /) -> np.ndarray: ...
+
+
 class Tiles:
     """Each weight is its column's mean + its column's gain * its block's scale * an integer.
 
@@ -22,15 +31,16 @@ class Tiles:
         scales: (out / 8, in / 64, 8).
     """
 
-    def __init__(self, matrix: np.ndarray) -> None:
-        rows, width = self.shape = matrix.shape
+    def __init__(self, matrix: Rows) -> None:
+        rows, width = matrix.shape
+        self.shape = rows, width
         panels = -(-rows // TILE_ROWS)
         blocks = -(-width // BLOCK)
         self.integers = np.zeros((panels, blocks * BLOCK // 2, TILE_ROWS, 2), np.int8)
         self.scales = np.zeros((panels, blocks, TILE_ROWS), np.float32)
         self.means, self.gains = np.zeros((2, blocks * BLOCK), np.float32)
-        if matrix.size:
-            self.means[:width], self.gains[:width] = _column_means_and_gains(matrix)
+        if rows and width:
+            self.means[:width], self.gains[:width] = self._means_and_gains(matrix)
             for chunk in self.chunks():
                 self._round(matrix[chunk], chunk.start // TILE_ROWS)
         self._layout = kernel.layout(self.integers, self.scales, self.means, self.gains)
@@ -44,6 +54,21 @@ class Tiles:
         rows, step = self.shape[0], max(1, FLOATS_AT_ONCE // TILE_ROWS // max(1, self.shape[1]))
         step *= TILE_ROWS
         return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+    def _means_and_gains(self, matrix: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """A column that hardly varies is magnified before rounding, as it may meet huge inputs."""
+        lowest, highest, total = np.full((3, self.shape[1]), [[np.inf], [-np.inf], [0]])
+        for chunk in self.chunks():
+            rows = matrix[chunk]
+            np.minimum(lowest, rows.min(axis=0), out=lowest)
+            np.maximum(highest, rows.max(axis=0), out=highest)
+            if not (np.isfinite(lowest).all() and np.isfinite(highest).all()):
+                raise UserError("a matrix holds NaN or infinity, which 8 bits cannot hold.")
+            total += rows.sum(axis=0)
+        means = total / self.shape[0]
+        reach = np.maximum(highest - means, means - lowest)
+        typical = np.sort(reach)[len(reach) // 2]
+        return means, np.clip(reach / (typical or 1), SMALLEST_GAIN, 1)
 
     def _round(self, rows: np.ndarray, first: int) -> None:
         count, width = rows.shape
@@ -91,14 +116,3 @@ class Tiles:
         for chunk, rows in self.dequantised_chunks():
             out[..., chunk] = x @ rows.T
         return out
-
-
-def _column_means_and_gains(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A column that hardly varies is magnified before rounding, since it may meet huge inputs."""
-    lowest, highest = matrix.min(axis=0), matrix.max(axis=0)
-    if not (np.isfinite(lowest).all() and np.isfinite(highest).all()):
-        raise UserError("a matrix holds NaN or infinity, so it cannot be rounded to 8 bits.")
-    means = matrix.mean(axis=0)
-    reach = np.maximum(highest - means, means - lowest)
-    typical = np.sort(reach)[len(reach) // 2]
-    return means, np.clip(reach / (typical or 1), SMALLEST_GAIN, 1)

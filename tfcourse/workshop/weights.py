@@ -79,13 +79,12 @@ def read_weights(
 ) -> Weights:
     """All that a config calls for. With 8 bits, the matrices and the token table are quantised."""
     reader = _Reader(architecture, stored, bits, progress)
-    # The largest tensor goes first, so that the others can reuse the memory of its float32 form.
     tokens, shape = f"{list(config.stacks)[-1]}.tokens.weight", (config.vocab, config.width)
     tied = config.tie_output and config.output != "none"
-    table = reader.matrix("head.weight" if tied and not reader.has(tokens) else tokens, shape)
+    table = reader.vocabulary("head.weight" if tied and not reader.has(tokens) else tokens, shape)
     head = before_head = None
     if config.output != "none":
-        matrix = table if tied else reader.matrix("head.weight", shape)
+        matrix = table if tied else reader.vocabulary("head.weight", shape)
         reader.used.add(architecture.their_name("head.weight"))
         bias = reader.array("head.bias", shape[:1]) if config.output == "mlp" else None
         head = Linear(matrix.T, bias)
@@ -171,9 +170,21 @@ class _Reader:
         if array.base is not None and array.base.size > array.size:
             array = array.copy(order="K")  # or a slice would keep the whole tensor in memory
         array.flags.writeable = False  # so that a wrong answer cannot spoil the right model
+        self._count(theirs)
+        return array
+
+    def _count(self, theirs: str) -> None:
         self.used.add(theirs)
         self.progress(min(len(self.used) / len(self.stored), 1))
-        return array
+
+    def vocabulary(self, ours: str, shape: tuple[int, int]) -> Matrix:
+        """A row for each token. As floats it would set the peak of memory, so it comes in runs."""
+        theirs = self.architecture.their_name(ours)
+        if self.bits != 8 or theirs not in self.stored or self.stored[theirs].shape != shape:
+            return self.matrix(ours, shape)
+        matrix = quantise(self.stored[theirs])
+        self._count(theirs)
+        return matrix
 
     def matrix(self, ours: str, shape: tuple[int, int]) -> Matrix:
         array = self.array(ours, shape)
