@@ -1,5 +1,6 @@
 """The built website, and each chapter's second run under nbval."""
 
+import json
 import re
 import sys
 import zipfile
@@ -120,7 +121,9 @@ def test_solutions_are_only_in_closed_folds_and_the_stand_ins(site):
         expected.setdefault(f"chapters/{exercise.chapter}.html", set()).add(name)
     parts = {part for model in MODELS.values() for part in parts_of(model.design)}
     found = leaks(site)
-    assert parts >= found.pop("_static/stand-ins.json") >= {"rope", "layer_norm"}
+    assert found.pop("_static/stand-ins.json") >= {"rope", "layer_norm"}
+    stand_ins = json.loads((site / "_static" / "stand-ins.json").read_text("utf-8"))
+    assert stand_ins == {name: EXERCISES[name].stand_in_source for name in parts}
     assert found == expected
     for name in expected:
         page = parse(site / name)

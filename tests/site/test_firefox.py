@@ -38,7 +38,7 @@ def test_an_answer_is_typed_checked_stopped_and_kept(tab, address):
     write(tab, TYPED)
     tab.press("ESCAPE")
     tab.press("RETURN")
-    assert "Correct" in tab.text(f"{CELL} .tf-card")
+    assert "Correct" in tab.text(f"{CELL} .tf-output .tf-card")
 
     tab.goto(f"{address}chapters/block.html")
     assert tab.text(f"{CELL} .tf-output") == "✓ You have solved this."
