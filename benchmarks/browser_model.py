@@ -184,30 +184,34 @@ def perplexity(page: Page) -> None:
 
 
 @contextmanager
-def watching_memory(browser: Browser) -> Iterator[Callable[[], float]]:
-    """Gives the most megabytes so far that the tab's process, with its worker, has had resident."""
+def watching_memory(browser: Browser) -> Iterator[Callable[[], tuple[float, float]]]:
+    """Gives the most megabytes so far of the tab's process, with its worker: private and resident.
+
+    The second includes Chromium's own code, which all of its processes share. Linux only.
+    """
     running = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
     tabs = [psutil.Process(each["id"]) for each in running if each["type"] == "renderer"]
-    samples, done = [0], threading.Event()
+    private, resident, done = [0], [0], threading.Event()
 
     def sample() -> None:
         while not done.wait(0.01):
             for tab in tabs:
                 with suppress(psutil.NoSuchProcess):  # Chromium's spare one
-                    samples.append(tab.memory_info().rss)
+                    used = tab.memory_info()
+                    private.append(used.rss - used.shared)
+                    resident.append(used.rss)
 
     threading.Thread(target=sample, daemon=True).start()
     try:
-        yield lambda: max(samples) / 1e6
+        yield lambda: (max(private) / 1e6, max(resident) / 1e6)
     finally:
         done.set()
 
 
 def memory(address: str, site: Path) -> None:
     """Each model in a new browser, from its download to the heaviest thing that the page allows."""
-    print(
-        f"\nPeak MB (target 600){'the page':>10}{'loaded':>8}{'in use':>8}{'seconds to open':>17}"
-    )
+    print("\nPeak MB, private and then resident (target 600)")
+    print(f"{'':<12}{'the page':>12}{'loaded':>12}{'in use':>12}{'seconds to open':>17}")
     for title, model in MODELS.items():
         with chromium() as browser:
             page = your_model(browser, address, site)
@@ -215,8 +219,8 @@ def memory(address: str, site: Path) -> None:
                 page.wait_for_timeout(100)
                 before, seconds, loaded = peak(), call(page, "ours", "open", title), peak()
                 call(page, "ours", "heaviest", model.task, *LIMITS[model.task])
-                row = f"{title:<20}{before:>10.0f}{loaded:>8.0f}{peak():>8.0f}{seconds:>17.1f}"
-                print(row, flush=True)
+                row = "".join(f"{a:>7.0f}{b:>5.0f}" for a, b in (before, loaded, peak()))
+                print(f"{title:<12}{row}{seconds:>17.1f}", flush=True)
 
 
 def main() -> None:

@@ -304,8 +304,16 @@ def test_a_failed_download_says_why_and_goes_on_from_where_it_stopped(visit, hub
     assert page.evaluate("tfcourse.storage.get('answer-attention').code") == UNSCALED["attention"]
 
 
-def test_a_resumed_file_is_the_same_file(visit, hub):
+@pytest.mark.parametrize("reader", ["byob", "default"])
+def test_a_resumed_file_is_the_same_file(visit, hub, reader):
     page = visit()
+    if reader == "default":  # as in a browser whose fetch gives no byte stream
+        page.evaluate("""() => {
+            const { getReader } = ReadableStream.prototype;
+            ReadableStream.prototype.getReader = function (options) {
+                return getReader.call(options ? new ReadableStream() : this, options);
+            };
+        }""")
     digest = """async () => {
         const model = tfcourse.models.list.find(({ title }) => title === "MiniLM");
         await tfcourse.modelFiles.download(model, new AbortController().signal, () => {});

@@ -62,6 +62,22 @@
     return `${hub.host} would not give ${file} (${status}). Tell whoever publishes this site.`;
   }
 
+  // Each chunk overwrites the last. New buffers would await the garbage collector while the model opens.
+  async function* chunksOf(body) {
+    let reader;
+    try {
+      reader = body.getReader({ mode: "byob" });
+    } catch {
+      reader = body.getReader(); // it ignores the buffer that it is given
+    }
+    for (let buffer = new ArrayBuffer(2 ** 20); ; ) {
+      const { done, value } = await reader.read(new Uint8Array(buffer));
+      if (done) return;
+      yield value;
+      buffer = value.buffer;
+    }
+  }
+
   async function fetchFile(model, file, signal, onBytes) {
     const { name, revision } = model;
     const length = model.files[file];
@@ -79,20 +95,21 @@
     }
     const isPage = response.headers.get("Content-Type")?.startsWith("text/html");
     if (isPage) await refuseOther();
-    let [chunks, waiting] = [[], 0];
-    for (const reader = response.body.getReader(); ; ) {
-      onBytes(start + waiting);
-      const { done, value } = await reader.read();
-      if (done) break;
-      chunks.push(value);
-      waiting += value.length;
-      if (start + waiting > length) await refuseOther();
-      while (waiting >= PIECE || (waiting && start + waiting === length)) {
-        const rest = new Blob(chunks);
-        const blob = rest.slice(0, PIECE);
+    const piece = new Uint8Array(PIECE);
+    let filled = 0;
+    onBytes(start);
+    for await (let chunk of chunksOf(response.body)) {
+      if (start + filled + chunk.length > length) await refuseOther();
+      while (chunk.length) {
+        const fitting = chunk.subarray(0, PIECE - filled);
+        piece.set(fitting, filled);
+        [chunk, filled] = [chunk.subarray(fitting.length), filled + fitting.length];
+        if (filled < PIECE && start + filled < length) break;
+        const blob = new Blob([piece.subarray(0, filled)]);
         await withStore("readwrite", (store) => store.put({ start, blob }, [name, revision, file, start]));
-        [chunks, waiting, start] = [[rest.slice(PIECE)], waiting - blob.size, start + blob.size];
+        [start, filled] = [start + filled, 0];
       }
+      onBytes(start + filled);
     }
     if (start < length) throw new Error("cut short");
   }

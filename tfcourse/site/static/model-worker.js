@@ -34,6 +34,21 @@ export function textTools({ Tokenizer }, { Template }, json, settings) {
   };
 }
 
+// The files are mounted and not copied, so none ever lies in memory whole.
+function mount({ FS }, blobs) {
+  const { WORKERFS } = FS.filesystems;
+  const { read } = WORKERFS.stream_ops;
+  // Each read leaves a buffer as garbage, and Chromium lets 300 MB of those pile up. A second buffer
+  // that is never touched takes no memory, but brings the next collection sooner.
+  WORKERFS.stream_ops.read = (...given) => {
+    const count = read(...given);
+    WORKERFS.spare = new ArrayBuffer(count);
+    return count;
+  };
+  FS.mkdir("/model");
+  FS.mount(WORKERFS, { blobs: Object.entries(blobs).map(([name, data]) => ({ name, data })) }, "/model");
+}
+
 export default async ({ pyodide, importModule }) => {
   let session, text, task, facts;
   let vectors = new Map();
@@ -74,10 +89,7 @@ export default async ({ pyodide, importModule }) => {
       const read = async (file) => JSON.parse(await blobs[file].text());
       text = textTools(modules[0], modules[1], await read("tokenizer.json"), await read("tokenizer_config.json"));
       await modules[2].installKernel(pyodide, addresses);
-      // Mounted and not copied, so the file never lies in memory whole.
-      const { FS } = pyodide;
-      FS.mkdir("/model");
-      FS.mount(FS.filesystems.WORKERFS, { blobs: Object.entries(blobs).map(([name, data]) => ({ name, data })) }, "/model");
+      mount(pyodide, blobs);
       session = pyodide.pyimport("tfcourse.workshop.page").Session(standIns);
       return (facts = python("open", { folder: "/model" }, emit));
     },
