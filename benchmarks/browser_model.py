@@ -20,6 +20,7 @@ from typing import Any
 import psutil
 import torch
 from browsing import chromium, serving
+from mirror import mirror
 from playwright.sync_api import Browser, Page
 from timing import ratios, spread
 
@@ -28,7 +29,6 @@ from tfcourse.analysis.catalogue import MODELS
 from tfcourse.analysis.roles import parts_of
 from tfcourse.authoring import load_exercises
 from tfcourse.checkpoints.files import Checkpoint
-from tfcourse.checkpoints.hub import PINNED
 from tfcourse.site.passages import course_passages
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -80,15 +80,9 @@ def prepare_rivals(checkpoint: Path) -> None:
 def served(site: Path) -> Iterator[str]:
     """The address of a folder with the site, a mirror of the hub, the rivals and the helpers."""
     links = {"site": site, "rivals": RIVALS, "helpers": HELPERS}
-    for model in MODELS.values():
-        folder, checkpoint = (
-            f"hub/{model.name}/resolve/{PINNED[model.name]}",
-            Checkpoint(model.name),
-        )
-        links |= {f"{folder}/{file}": checkpoint.need(file) for file in model.files}
     with tempfile.TemporaryDirectory() as temporary:
+        mirror(Path(temporary, "hub"), os.symlink)
         for name, target in links.items():
-            Path(temporary, name).parent.mkdir(parents=True, exist_ok=True)
             Path(temporary, name).symlink_to(target)
         with serving(Path(temporary, "site")) as address:
             yield address.removesuffix("site/")
