@@ -1,6 +1,6 @@
 """Compile what the page imports as it starts. This runs in Pyodide, whose bytecode is its own.
 
-Each function reads archives from /work, and writes /work/bytecode.zip under the sources' names.
+Each function reads from /archives, and writes bytecode.zip there under the sources' names.
 """
 
 import importlib.util
@@ -12,7 +12,7 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
-WORK = Path("/work")
+ARCHIVES = Path("/archives")
 STARTING = ("tfcourse.checker.live_cell", "tfcourse.workshop.page")
 FIRST_CHECK = ("numpy.random", "numpy.ma", "_ast_unparse", "encodings.utf_8_sig")
 
@@ -21,7 +21,7 @@ def libraries() -> None:
     """The modules of the standard library and of NumPy that those are seen to import."""
     packages = site.getsitepackages()[0]
     for name in ("numpy.zip", "package.zip"):
-        zipfile.ZipFile(WORK / name).extractall(packages)
+        zipfile.ZipFile(ARCHIVES / name).extractall(packages)
     importlib.invalidate_caches()
     for name in STARTING + FIRST_CHECK:
         importlib.import_module(name)
@@ -30,7 +30,7 @@ def libraries() -> None:
     sources = {}
     for archive, folder, home in [
         (zipfile.ZipFile(stdlib), stdlib, sysconfig.get_path("stdlib")),
-        (zipfile.ZipFile(WORK / "numpy.zip"), packages, packages),
+        (zipfile.ZipFile(ARCHIVES / "numpy.zip"), packages, packages),
     ]:
         for name in archive.namelist():
             if name.endswith(".py") and f"{folder}/{name}" in imported:
@@ -40,7 +40,7 @@ def libraries() -> None:
 
 def package() -> None:
     """This package's modules."""
-    archive = zipfile.ZipFile(WORK / "package.zip")
+    archive = zipfile.ZipFile(ARCHIVES / "package.zip")
     _write(
         {
             name: (f"{site.getsitepackages()[0]}/{name}", archive.read(name))
@@ -53,7 +53,7 @@ def package() -> None:
 def _write(sources: Mapping[str, tuple[str, bytes]]) -> None:
     """`sources` gives each one's path in the page, and its text."""
     unchecked = (1).to_bytes(4, "little")  # never compared with a source's date or hash
-    with zipfile.ZipFile(WORK / "bytecode.zip", "w") as archive:
+    with zipfile.ZipFile(ARCHIVES / "bytecode.zip", "w") as archive:
         for name, (path, source) in sources.items():
             header = importlib.util.MAGIC_NUMBER + unchecked + importlib.util.source_hash(source)
             code = compile(source, path, "exec", dont_inherit=True)

@@ -1,4 +1,4 @@
-// Calls a function of precompile.py in the pages' own Python, with a folder mounted at /work.
+// Calls a function of precompile.py in the pages' own Python, with a folder mounted at /archives.
 
 const { readFileSync } = require("node:fs");
 const { dirname, join } = require("node:path");
@@ -6,7 +6,7 @@ const entry = require.resolve("pyodide", { paths: ["."] });
 
 async function main({ call, folder, stdlib }) {
   const pyodide = await require(entry).loadPyodide({ indexURL: dirname(entry), stdLibURL: stdlib });
-  pyodide.mountNodeFS("/work", folder);
+  pyodide.mountNodeFS("/archives", folder);
   pyodide.runPython(`${readFileSync(join(__dirname, "..", "precompile.py"), "utf-8")}\n${call}()`);
 }
 
